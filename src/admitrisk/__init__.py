@@ -1,0 +1,1 @@
+"""Predict hospital admissions and readmissions from EHR extracts and claims."""

@@ -1,0 +1,84 @@
+"""The DuckDB engine."""
+
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from admitrisk.progress import log
+
+MACROS = """
+CREATE MACRO add_days(day, n) AS CAST(day AS DATE) + CAST(n AS INTEGER);
+CREATE MACRO add_months(day, n) AS CAST(CAST(day AS DATE) + to_months(CAST(n AS INTEGER)) AS DATE);
+CREATE MACRO days_between(first_day, last_day) AS CAST(last_day AS DATE) - CAST(first_day AS DATE);
+"""
+
+
+def literal(value: object) -> str:
+    """A value as SQL text, for the places where DuckDB binds no parameters, such as views and COPY."""
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    return str(duckdb.ConstantExpression(str(value) if isinstance(value, Path) else value))
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def connect(spill: Path | None = None, memory: str | None = None) -> duckdb.DuckDBPyConnection:
+    """A connection that never downloads an extension, and spills patient data only into `spill`."""
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": str(spill or ""),
+    }
+    if memory:
+        config["memory_limit"] = memory
+    db = duckdb.connect(config=config)
+    db.execute("SET enable_progress_bar = false;" + MACROS)
+    return db
+
+
+class DuckEngine:
+    def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
+        self.db = db
+        self._kinds: dict[str, str] = {}
+
+    def register(self, name: str, table: pa.Table) -> None:
+        self.db.register("_arrow", table)
+        self.table(name, "SELECT * FROM _arrow")
+        self.db.unregister("_arrow")
+
+    def parquet(self, name: str, paths: Sequence[Path]) -> None:
+        # DuckDB expands *, ? and [ in a path, so each is written as a class of one character.
+        exact = [re.sub(r"[*?\[]", r"[\g<0>]", str(path)) for path in paths]
+        self.view(name, "SELECT * FROM read_parquet($paths, hive_partitioning = false)", paths=exact)
+
+    def view(self, name: str, sql: str, **values: Any) -> None:
+        self._create("VIEW", name, sql, values)
+
+    def table(self, name: str, sql: str, **values: Any) -> None:
+        self._create("TABLE", name, sql, values)
+
+    def fetch(self, sql: str, **values: Any) -> pa.Table:
+        return self.db.execute(_bind(sql, values)).to_arrow_table()
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _create(self, kind: str, name: str, sql: str, values: dict[str, Any]) -> None:
+        start = time.perf_counter()
+        if (before := self._kinds.get(name, kind)) != kind:
+            self.db.execute(f"DROP {before} IF EXISTS {name}")
+        self.db.execute(f"CREATE OR REPLACE {kind} {name} AS {_bind(sql, values)}")
+        self._kinds[name] = kind
+        log.debug("step %s took %.2f s", name, time.perf_counter() - start)
+
+
+def _bind(sql: str, values: dict[str, Any]) -> str:
+    return re.sub(r"\$([a-z_]+)", lambda m: literal(values[m[1]]) if m[1] in values else m[0], sql)

@@ -1,0 +1,48 @@
+"""What the rules need of an engine, and the SQL files that hold the rules.
+
+A file holds one or more steps, each opened by a line `-- step: name`. A step is one SELECT in portable SQL. `$name` is
+a bound value and `{name}` the name of another table. Dates move only by `add_days`, `add_months` and `days_between`,
+which each engine supplies.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+
+class Engine(Protocol):
+    def register(self, name: str, table: pa.Table) -> None:
+        """Make a small table from memory available under `name`."""
+
+    def parquet(self, name: str, paths: Sequence[Path]) -> None:
+        """Make Parquet files of one shape available under `name`."""
+
+    def view(self, name: str, sql: str, **values: Any) -> None:
+        """Name a query without running it."""
+
+    def table(self, name: str, sql: str, **values: Any) -> None:
+        """Run a query and keep its result under `name`."""
+
+    def fetch(self, sql: str, **values: Any) -> pa.Table:
+        """Run a query and bring its result into memory."""
+
+    def close(self) -> None: ...
+
+
+class Steps:
+    """The steps of a SQL file that sits beside a module: `Steps(__file__, "stays.sql")`."""
+
+    def __init__(self, module: str, name: str) -> None:
+        self.path = Path(module).with_name(name)
+
+    @cached_property
+    def _text(self) -> dict[str, str]:
+        _, *pieces = re.split(r"^-- step: (\w+)\n", self.path.read_text(encoding="utf-8"), flags=re.MULTILINE)
+        return dict(zip(pieces[::2], pieces[1::2], strict=True))
+
+    def __call__(self, step: str, /, **tables: str) -> str:
+        return self._text[step].format(**tables)

@@ -1,0 +1,1 @@
+"""Metrics and comparisons, as pure functions of arrays."""

@@ -1,0 +1,74 @@
+"""What a model sees of each row. Nothing here names a person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Indices = NDArray[np.integer]
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A sparse matrix whose columns have stable names, such as `hcc:130`."""
+
+    values: sparse.csr_array
+    names: Sequence[str]
+
+    def take(self, rows: Indices) -> "Matrix":
+        return Matrix(self.values[rows], self.names)
+
+    def select(self, names: Sequence[str]) -> "Matrix":
+        """Exactly these columns in this order. One that is absent is zero, so unseen codes shift nothing."""
+        place = {name: i for i, name in enumerate(names)}
+        target = np.array([place.get(name, -1) for name in self.names], dtype=np.int32)
+        column = target[self.values.indices]
+        kept = column >= 0
+        starts = np.concatenate([[0], np.cumsum(kept)])[self.values.indptr].astype(self.values.indptr.dtype)
+        shape = (self.values.shape[0], len(names))
+        values = sparse.csr_array((self.values.data[kept], column[kept], starts), shape=shape)
+        values.sort_indices()
+        return Matrix(values, list(names))
+
+    def column(self, name: str) -> Floats:
+        if name not in self.names:
+            return np.zeros(self.values.shape[0])
+        return self.values[:, [self.names.index(name)]].toarray().ravel().astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Each row's visits in service order. Row i owns `visits[offsets[i]:offsets[i + 1]]`, which may be none."""
+
+    visits: Matrix  # one binary row a visit, one column a token
+    offsets: NDArray[np.int64]
+    days_before: NDArray[np.int32]  # from each visit to its row's index date, at least 1
+
+    def take(self, rows: Indices) -> "Sequences":
+        lengths = np.diff(self.offsets)[rows]
+        offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+        picked = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return Sequences(self.visits.take(picked), offsets, self.days_before[picked])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    features: Matrix
+    person: NDArray[np.int64]  # equal for the rows of one person
+    # Uniform on [0, 1), fixed per person and independent of the test split. Inner splits for tuning, early stopping
+    # and calibration cut on it, so they too are by person and the same on every run.
+    draw: Floats
+    sequences: Sequences | None = None
+
+    def __len__(self) -> int:
+        return len(self.person)
+
+    def take(self, rows: Indices) -> Self:
+        sequences = self.sequences.take(rows) if self.sequences else None
+        return replace(
+            self, features=self.features.take(rows), person=self.person[rows], draw=self.draw[rows], sequences=sequences
+        )

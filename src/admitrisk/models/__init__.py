@@ -1,0 +1,1 @@
+"""Models behind one protocol: fit, predict, explain, save, load."""

@@ -1,0 +1,1 @@
+"""Stays, eligibility and the two questions."""

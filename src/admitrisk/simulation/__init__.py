@@ -1,0 +1,1 @@
+"""A made-up health system with linked EHR and claims."""

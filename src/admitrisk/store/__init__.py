@@ -1,0 +1,1 @@
+"""The plain tables, deliveries and the as-of gate."""

@@ -1,0 +1,23 @@
+"""What a reader hands to the store."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+
+@dataclass
+class Delivery:
+    """Plain tables that arrived together.
+
+    `tables` maps a name in `schema.TABLES` to a table or view on the load's connection. It has the required columns
+    and any of the others, with the schema's types. Text is trimmed and empty text is NULL; `setting`, `sex` and
+    `source` hold the schema's values. The store does the rest: it normalises codes, statuses and DRGs, mends end
+    dates, drops repeats and works out versions.
+    """
+
+    tables: dict[str, str]
+    format: str
+    source: str = "ehr"  # for rows that do not state one
+    received: date | None = None  # the delivery's own date, where its files carry one
+    notes: list[str] = field(default_factory=list)  # lasting caveats about this data, which reports repeat
+    simulated: bool = False  # made-up data, so that whatever is made from it can say so
+    set_aside: int = 0  # rows that --skip-bad-rows left out

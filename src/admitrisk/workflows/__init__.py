@@ -1,0 +1,1 @@
+"""The product's verbs, each joining the layers below."""

@@ -1,0 +1,1 @@
+"""Lists, their history, the web page and the API."""
