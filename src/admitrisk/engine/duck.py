@@ -66,7 +66,7 @@ class DuckEngine:
         self._create("TABLE", name, sql, values)
 
     def fetch(self, sql: str, **values: Any) -> pa.Table:
-        return self.db.execute(_bind(sql, values)).to_arrow_table()
+        return self.db.sql(_bind(sql, values)).to_arrow_table()
 
     def close(self) -> None:
         self.db.close()
@@ -81,4 +81,4 @@ class DuckEngine:
 
 
 def _bind(sql: str, values: dict[str, Any]) -> str:
-    return re.sub(r"\$([a-z_]+)", lambda m: literal(values[m[1]]) if m[1] in values else m[0], sql)
+    return re.sub(r"\$([a-z_]+)", lambda m: f"({literal(values[m[1]])})" if m[1] in values else m[0], sql)
