@@ -1,0 +1,177 @@
+"""The six networks behind the model protocol."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self, cast
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from admitrisk.errors import InputError
+from admitrisk.features.inputs import Floats, Indices, Inputs, Matrix
+from admitrisk.models.calibration import Calibration
+from admitrisk.models.neural import applying, networks, training
+from admitrisk.models.neural.batches import Records
+from admitrisk.models.neural.encoding import MOST_HIDDEN, Encoding
+from admitrisk.models.neural.settings import Settings, names_of, read_settings
+from admitrisk.models.protocol import Fitting, Outcomes, Term
+
+DESCRIPTION, WEIGHTS = "network.json", "network.safetensors"
+ROWS_FOR_IMPORTANCE = 2000
+
+
+@dataclass
+class SequenceModel:
+    name: ClassVar[str]
+    kind: ClassVar[type[networks.Network]]
+    defaults: ClassVar[dict[str, Any]] = {}
+    reasons: ClassVar[str] = "Reasons are exact contributions to the log-odds."
+
+    network: networks.Network
+    encoding: Encoding
+    calibration: Calibration
+    losses: list[float]
+    predictors: list[Term] = field(default_factory=list)
+
+    @classmethod
+    def read_settings(cls, options: dict[str, Any]) -> Settings:
+        return read_settings(cls.name, names_of(cls.kind.particular), cls.defaults, options)
+
+    @classmethod
+    def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
+        settings = cls.read_settings(fitting.options)
+        device = training.find_device(fitting.device)
+        rows, validation = _split(cls.name, inputs.draw, outcome, settings.validation)
+        encoding = Encoding.fit(inputs, settings.side)
+        if not encoding.tokens:
+            raise InputError(
+                f"{cls.name} has no visits to learn from: no code or setting is visible for more than {MOST_HIDDEN} "
+                "training people. Load more history, or use --model logistic."
+            )
+        records = encoding.records(inputs)
+        trained = training.train(cls.kind, settings, records, outcome, rows, validation, fitting.seed, device)
+        calibration = Calibration.fit(applying.logits(trained.network, records, validation), outcome[validation])
+        model = cls(trained.network, encoding, calibration, trained.losses)
+        model.predictors = model._rank(inputs, records)
+        return model
+
+    def _rank(self, inputs: Inputs, records: Records) -> list[Term]:
+        sample = np.argsort(inputs.draw, kind="stable")[:ROWS_FOR_IMPORTANCE]
+        effects = self.explain(inputs.take(sample))
+        importance = abs(effects.values).sum(axis=0) / len(sample)
+        having = [records.token_counts(np.arange(len(records))), inputs.features.select(self.encoding.side).values]
+        rows = np.concatenate([(values != 0).sum(axis=0) for values in having])
+        order = np.argsort(-importance, kind="stable")
+        return [Term(effects.names[i], float(importance[i]), int(rows[i])) for i in order]
+
+    def predict(self, inputs: Inputs) -> Floats:
+        records = self.encoding.records(inputs)
+        return self.calibration.risk(applying.logits(self.network, records, np.arange(len(records))))
+
+    def explain(self, inputs: Inputs) -> Matrix:
+        effects = applying.contributions(self.network, self.encoding.records(inputs))
+        return self.encoding.named(effects * self.calibration.slope, inputs)
+
+    def terms(self) -> list[Term]:
+        return self.predictors
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "settings": self.network.settings.model_dump(include=set(names_of(self.kind.particular))),
+            "tokens": len(self.encoding.tokens),
+            "weights": sum(weights.numel() for weights in self.network.parameters()),
+            "best_epoch": int(np.argmin(self.losses)) + 1,
+            "validation_loss": [round(loss, 5) for loss in self.losses],
+            "calibration": asdict(self.calibration),
+            "notes": [self.reasons, f"Importance is averaged over up to {ROWS_FOR_IMPORTANCE:,} training rows."],
+        }
+
+    def save(self, folder: Path) -> None:
+        description = {
+            "settings": self.network.settings.model_dump(),
+            "encoding": asdict(self.encoding),
+            "calibration": asdict(self.calibration),
+            "losses": self.losses,
+            "terms": [asdict(term) for term in self.predictors],
+        }
+        (folder / DESCRIPTION).write_text(json.dumps(description, indent=1), encoding="utf-8")
+        (folder / WEIGHTS).write_bytes(safetensors.torch.save(self.network.state_dict()))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        try:
+            saved = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
+            encoding = Encoding(**saved["encoding"])
+            with torch.random.fork_rng(devices=[]):
+                network = cls.kind(Settings(**saved["settings"]), len(encoding.tokens), len(encoding.side))
+            network.load_state_dict(safetensors.torch.load((folder / WEIGHTS).read_bytes()))
+            calibration, terms = Calibration(**saved["calibration"]), [Term(**term) for term in saved["terms"]]
+            return cls(network.requires_grad_(False), encoding, calibration, saved["losses"], terms)
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+            raise InputError(
+                f"{folder}: {DESCRIPTION} or {WEIGHTS} is missing or damaged ({error}). "
+                "Copy the whole model folder again, or train anew."
+            ) from error
+
+
+def _split(model: str, draw: Floats, outcome: Outcomes, share: float) -> tuple[Indices, Indices]:
+    """Training and validation rows, by person. The cut gives validation its share of the events, however few."""
+    held = draw <= (np.quantile(draw[outcome == 1], share) if outcome.any() else 0)
+    if any(len(np.unique(outcome[part])) < 2 for part in (held, ~held)):
+        raise InputError(
+            f"{model} needs people with and without the outcome both to train on and to validate on, and there are "
+            "too few. Train on more people or a longer period."
+        )
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+class GruModel(SequenceModel):
+    name, kind = "gru", networks.Gru
+    reasons = (
+        "Reasons are integrated gradients: they share out what a row's codes add to the same visits without codes."
+    )
+
+
+class ContentModel(SequenceModel):
+    name, kind = "content", networks.Content
+    reasons = GruModel.reasons
+
+    def patient_vectors(self, inputs: Inputs) -> Floats:
+        """For each row, theta joined to the state after its last visit."""
+        return applying.patient_vectors(cast(networks.Content, self.network), self.encoding.records(inputs))
+
+    def concept_embeddings(self) -> tuple[list[str], Floats]:
+        """The tokens, and a vector for each."""
+        return list(self.encoding.tokens), self.network.embedding.numpy().astype(np.float64)
+
+
+class GruWord2vecModel(SequenceModel):
+    name, kind = "gru-word2vec", networks.GruWord2vec
+    reasons = GruModel.reasons
+
+
+class RetainModel(SequenceModel):
+    name, kind = "retain", networks.Retain
+
+
+class Word2vecRegressionModel(SequenceModel):
+    name, kind = "word2vec-lr", networks.Word2vecRegression
+
+
+class Med2vecRegressionModel(SequenceModel):
+    name, kind = "med2vec-lr", networks.Med2vecRegression
+
+
+MODELS: dict[str, type[SequenceModel]] = {
+    model.name: model
+    for model in (
+        ContentModel,
+        GruModel,
+        GruWord2vecModel,
+        RetainModel,
+        Word2vecRegressionModel,
+        Med2vecRegressionModel,
+    )
+}

@@ -1,0 +1,241 @@
+"""The six networks. Each turns a batch into log-odds, one for each prediction."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from admitrisk.features.inputs import Indices
+from admitrisk.models.neural import embeddings
+from admitrisk.models.neural.batches import Batch, Records
+from admitrisk.models.neural.recurrence import Recurrence
+from admitrisk.models.neural.settings import Settings
+
+TIME_BANDS = 32  # room for the bands of `encoding.py`
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The randomness of training. NumPy draws it: the same on every device, and faster than PyTorch's dropout."""
+
+    random: np.random.Generator
+
+    def drop(self, values: Tensor, share: float) -> Tensor:
+        dropped = round(share * 256)
+        if not dropped:
+            return values
+        kept = self.random.integers(256, size=values.shape, dtype=np.uint8) >= dropped
+        return values * torch.from_numpy(kept * np.float32(256 / (256 - dropped))).to(values)
+
+    def normal(self, like: Tensor) -> Tensor:
+        return torch.from_numpy(self.random.standard_normal(like.shape, dtype=np.float32)).to(like)
+
+
+def zeros(*shape: int) -> nn.Parameter:
+    return nn.Parameter(torch.zeros(shape))
+
+
+def normal(*shape: int, deviation: float) -> nn.Parameter:
+    return nn.Parameter(torch.randn(shape) * deviation)
+
+
+class Network(nn.Module):
+    """Output weights start at zero, so a network starts at the base rate and leaves it only as far as the data leads."""
+
+    particular: ClassVar[tuple[str, ...]] = ()  # its settings, beyond those that every network has
+    # Points on the path from no tokens to the row's own at which an explanation takes the gradient. One is exact
+    # where the log-odds are linear in the tokens' amounts.
+    path_points: ClassVar[int] = 1
+    side_mean: Tensor
+
+    def __init__(self, settings: Settings, tokens: int, side: int) -> None:
+        super().__init__()
+        self.settings = settings
+        self.embedding = normal(tokens, settings.embedding, deviation=0.1)
+        self.bias = zeros()
+        self.side_weight = zeros(side)
+        self.register_buffer("side_mean", torch.zeros(side))
+
+    def prepare(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
+        """Learn what needs no outcome from the training rows."""
+        self.side_mean.copy_(torch.from_numpy(records.side[rows].sum(axis=0) / len(rows)))
+
+    def forward(self, batch: Batch, noise: Noise | None = None) -> Tensor:
+        return self.from_visits(batch, noise) + self.from_side(batch)
+
+    def from_visits(self, batch: Batch, noise: Noise | None) -> Tensor:
+        raise NotImplementedError
+
+    def from_side(self, batch: Batch) -> Tensor:
+        return batch.of_predictions((batch.side - self.side_mean) @ self.side_weight + self.bias)
+
+    def loss(self, batch: Batch, outcome: Tensor, noise: Noise) -> Tensor:
+        """Summed over the batch, in nats."""
+        return functional.binary_cross_entropy_with_logits(self(batch, noise), outcome, reduction="sum")
+
+    def side_size(self) -> Tensor:
+        """The sum of squares that `side_penalty` multiplies."""
+        return self.side_weight.square().sum()
+
+    def drop(self, values: Tensor, noise: Noise | None) -> Tensor:
+        return noise.drop(values, self.settings.dropout) if noise else values
+
+
+def timed(visits: Tensor, batch: Batch, bands: Tensor) -> Tensor:
+    return visits + functional.embedding_bag(batch.timing, bands, mode="sum") if batch.timing.shape[1] else visits
+
+
+class Gru(Network):
+    particular: ClassVar[tuple[str, ...]] = ("hidden", "dropout")
+    path_points = 4
+
+    def __init__(self, settings: Settings, tokens: int, side: int) -> None:
+        super().__init__(settings, tokens, side)
+        self.bands = zeros(TIME_BANDS, settings.embedding)
+        self.recurrence = Recurrence(settings.embedding, settings.hidden)
+        self.output = zeros(settings.hidden)
+
+    def state(self, batch: Batch, noise: Noise | None = None) -> Tensor:
+        visits = timed(batch.visit_sums(self.embedding), batch, self.bands)
+        return batch.at_predictions(self.recurrence(self.drop(visits, noise), batch.sizes))
+
+    def from_visits(self, batch: Batch, noise: Noise | None) -> Tensor:
+        return self.drop(self.state(batch, noise), noise) @ self.output
+
+
+class Content(Gru):
+    particular = (*Gru.particular, "topics", "inference", "topic_weight")
+
+    def __init__(self, settings: Settings, tokens: int, side: int) -> None:
+        super().__init__(settings, tokens, side)
+        self.infer_from_tokens = normal(tokens, settings.inference, deviation=0.3)
+        self.infer_from_side = zeros(side, settings.inference)
+        self.infer_bias = zeros(settings.inference)
+        self.infer_hidden = nn.Linear(settings.inference, settings.inference)
+        self.infer_output = nn.Linear(settings.inference, 2 * settings.topics)
+        self.topic_risk = zeros(tokens, settings.topics)  # the paper's b
+        self.topic_tokens = normal(tokens, settings.topics, deviation=0.1)
+        self.token_bias = zeros(tokens)
+
+    def prepare(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
+        super().prepare(records, rows, random)
+        counts = (records.token_counts(rows) > 0).sum(axis=0) + 1
+        self.token_bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+
+    def posterior(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Theta's mean and log standard deviation, from the mean of the visits so far."""
+        # The first layer is linear, so it can read the sparse visits and be averaged afterwards.
+        first = batch.sum_so_far(batch.visit_sums(self.infer_from_tokens)) / batch.visits_so_far()
+        side = (batch.side - self.side_mean) @ self.infer_from_side
+        first = first + batch.of_predictions(side + self.infer_bias)
+        mean, log_deviation = self.infer_output(self.infer_hidden(first.relu_()).relu_()).chunk(2, dim=1)
+        return mean, log_deviation.clamp(max=3)
+
+    def given_theta(self, batch: Batch, theta: Tensor, noise: Noise | None) -> Tensor:
+        codes = batch.at_predictions(batch.token_offsets.diff()).clamp(min=1)
+        from_theta = (batch.at_predictions(batch.visit_sums(self.topic_risk)) * theta).sum(dim=1) / codes
+        return super().from_visits(batch, noise) + from_theta
+
+    def from_visits(self, batch: Batch, noise: Noise | None) -> Tensor:
+        return self.given_theta(batch, self.posterior(batch)[0], noise)
+
+    def loss(self, batch: Batch, outcome: Tensor, noise: Noise) -> Tensor:
+        """The negative ELBO."""
+        mean, log_deviation = self.posterior(batch)
+        deviation = log_deviation.exp()
+        theta = mean + deviation * noise.normal(mean)
+        logit = self.given_theta(batch, theta, noise) + self.from_side(batch)
+        divergence = (0.5 * (mean * mean + deviation * deviation - 1) - log_deviation).sum(dim=1)
+        if batch.every_visit:  # it counts once a patient
+            divergence = divergence / batch.of_predictions(batch.step[batch.last] + 1)
+            theta = theta.index_select(0, batch.last)
+        loss = functional.binary_cross_entropy_with_logits(logit, outcome, reduction="sum") + divergence.sum()
+        return loss + self.settings.topic_weight * self.surprise(batch, theta) if self.settings.topic_weight else loss
+
+    def surprise(self, batch: Batch, theta: Tensor) -> Tensor:
+        """The negative log-likelihood of the distinct tokens in each row's record, as in a topic model.
+
+        One outcome cannot repay theta's divergence from its prior, so without this term every patient gets the same
+        theta.
+        """
+        scores = functional.linear(theta, self.topic_tokens, self.token_bias).log_softmax(dim=1)
+        present = torch.zeros_like(scores).index_put_((batch.token_owner, batch.token), scores.new_ones(()))
+        return -(present * scores).sum()
+
+    def patient_vectors(self, batch: Batch) -> Tensor:
+        return torch.cat([self.posterior(batch)[0], self.state(batch)], dim=1)
+
+
+class GruWord2vec(Gru):
+    particular = (*Gru.particular, "embedding_epochs")
+
+    def prepare(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
+        super().prepare(records, rows, random)
+        self.embedding.requires_grad_(False).copy_(embeddings.word2vec(records, rows, self.settings, random))
+
+
+class Retain(Network):
+    particular = ("hidden", "dropout", "look_back")
+
+    def __init__(self, settings: Settings, tokens: int, side: int) -> None:
+        super().__init__(settings, tokens, side)
+        self.bands = zeros(TIME_BANDS, settings.embedding)
+        self.visit_recurrence = Recurrence(settings.embedding, settings.hidden)
+        self.gate_recurrence = Recurrence(settings.embedding, settings.hidden)
+        self.visit_weight = zeros(settings.hidden)
+        self.gate = nn.Linear(settings.hidden, settings.embedding)
+        nn.init.constant_(self.gate.bias, 0.5)  # open, or the output and the gates would each wait for the other
+        self.output = zeros(settings.embedding)
+
+    def from_visits(self, batch: Batch, noise: Noise | None) -> Tensor:
+        sizes, visit, prediction = batch.backwards(self.settings.look_back)
+        visits = self.drop(batch.visit_sums(self.embedding), noise)
+        # Outside training the attention is held fixed, which makes a token's gradient its exact contribution.
+        read = timed(visits if noise else visits.detach(), batch, self.bands)
+        # A state lies within (-1, 1), so the scores are bounded and their softmax needs no shift.
+        weight = (self.visit_recurrence(read, sizes, visit) @ self.visit_weight).clamp(-30, 30).exp()
+        gate = 2 * (2 * self.gate(self.gate_recurrence(read, sizes, visit))).sigmoid() - 1  # tanh, but faster
+        effect = (gate * (visits * self.output).index_select(0, visit)).sum(dim=1)
+        none = effect.new_zeros(len(batch.labels))
+        return none.index_add(0, prediction, weight * effect) / none.index_add(0, prediction, weight)
+
+
+class Word2vecRegression(Network):
+    """Logistic regression on fixed vectors: that of the latest visit, and the sum of all so far."""
+
+    particular = ("embedding_epochs",)
+
+    def __init__(self, settings: Settings, tokens: int, side: int) -> None:
+        super().__init__(settings, tokens, side)
+        self.embedding.requires_grad_(False)
+        self.output = zeros(settings.embedding, 2)
+
+    def prepare(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
+        super().prepare(records, rows, random)
+        self.learn_vectors(records, rows, random)
+
+    def learn_vectors(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
+        self.embedding.copy_(embeddings.word2vec(records, rows, self.settings, random))
+
+    def scores(self, batch: Batch) -> Tensor:
+        return batch.visit_sums(self.embedding @ self.output)
+
+    def from_visits(self, batch: Batch, noise: Noise | None) -> Tensor:
+        latest, history = self.scores(batch).chunk(2, dim=1)
+        # The root keeps records of 3 and of 300 visits on one scale.
+        return (batch.at_predictions(latest) + batch.sum_so_far(history) / batch.visits_so_far().sqrt())[:, 0]
+
+
+class Med2vecRegression(Word2vecRegression):
+    def __init__(self, settings: Settings, tokens: int, side: int) -> None:
+        super().__init__(settings, tokens, side)
+        self.layers = embeddings.VisitLayers(settings.embedding)
+
+    def learn_vectors(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
+        embeddings.med2vec(self.embedding, self.layers, records, rows, self.settings, random)
+
+    def scores(self, batch: Batch) -> Tensor:
+        return self.layers.beyond_empty(batch.visit_sums(self.embedding)) @ self.output

@@ -1,0 +1,83 @@
+"""The settings of the sequence models, as given by `--set name=value`."""
+
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from admitrisk.errors import InputError
+
+Count = Annotated[int, Field(ge=1)]
+Size = Annotated[int, Field(ge=1, le=4096)]
+Share = Annotated[float, Field(ge=0, le=0.9)]
+Weight = Annotated[float, Field(ge=0)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    embedding: Size = 64
+    hidden: Size = 64
+    topics: Size = 16
+    inference: Size = 64
+    topic_weight: Weight = 1
+    look_back: Count = 300
+    embedding_epochs: Count = 3
+    side: bool = True
+    side_penalty: Weight = 200  # precision of a Gaussian prior on each coefficient, so more rows outweigh it
+    dropout: Share = 0.2
+    code_dropout: Share = 0.1
+    visit_dropout: Share = 0.05
+    weight_decay: Annotated[float, Field(ge=0, le=1)] = 0.1
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.003
+    averaging: Weight = 1  # epochs
+    batch: Count = 128
+    epochs: Count = 40
+    patience: Count = 3
+    validation: Annotated[float, Field(ge=0.05, le=0.5)] = 0.2
+    threads: Annotated[int, Field(ge=1, le=256)] = 1
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper": {
+        "embedding": 100,
+        "hidden": 200,
+        "topics": 50,
+        "inference": 200,
+        "topic_weight": 0,
+        "side": False,
+        "dropout": 0,
+        "code_dropout": 0,
+        "visit_dropout": 0,
+        "weight_decay": 0,
+        "learning_rate": 0.001,
+        "averaging": 0,
+        "batch": 1,
+    },
+}
+
+# These mean something to some of the networks only. Each network lists its own.
+PARTICULAR = {"hidden", "topics", "inference", "topic_weight", "look_back", "embedding_epochs", "dropout"}
+
+
+def names_of(particular: Collection[str]) -> list[str]:
+    return [name for name in Settings.model_fields if name in particular or name not in PARTICULAR]
+
+
+def read_settings(
+    model: str, known: Collection[str], defaults: Mapping[str, Any], options: Mapping[str, Any]
+) -> Settings:
+    """Options win over the preset, and the preset over the model's defaults."""
+    given = {name.strip().lower().replace("-", "_"): str(value).strip().lower() for name, value in options.items()}
+    preset = given.pop("preset", "default")
+    if preset not in PRESETS:
+        raise InputError(f'--set preset: "{preset}" is not a preset. Choose from {", ".join(PRESETS)}.')
+    for name in given:
+        if name not in known:
+            raise InputError(f'--set: {model} has no setting "{name}". Choose from preset, {", ".join(known)}.')
+    try:
+        return Settings(**{**defaults, **PRESETS[preset], **given})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"--set {fault['loc'][0]}={fault['input']}: {fault['msg']}.") from error
