@@ -1,0 +1,139 @@
+"""All the care that took place while the records ran, and which of the two sources heard of it."""
+
+import numpy as np
+
+from admitrisk.simulation.arrays import Array, Rows, spread, stack
+from admitrisk.simulation.catalogue import catalogue
+from admitrisk.simulation.course import Course
+from admitrisk.simulation.stays import HOME_HEALTH, HOSPICE, NURSING, TRANSFER, births, outside
+from admitrisk.simulation.timeline import FIRST
+from admitrisk.store.schema import SETTINGS
+
+INPATIENT, OBSERVATION, EMERGENCY, OUTPATIENT, OTHER = (
+    SETTINGS.index(name) for name in ("inpatient", "observation", "emergency", "outpatient", "other")
+)
+CLINICS = ("North", "South", "East", "West", "Central")
+FACILITIES = (
+    "Simulated General Hospital",
+    "Outside Hospital A",
+    "Outside Hospital B",
+    "Outside practice",
+    "Outside care agency",
+    *(f"{name} Clinic" for name in CLINICS),
+)
+OWN_HOSPITAL, HOSPITAL_A, HOSPITAL_B, PRACTICE, AGENCY, OWN_CLINICS = range(6)
+SURGE = 2.0  # a planted shift adds this multiple of the usual emergency visits
+
+
+def draw_encounters(course: Course, stays: Rows) -> Rows:
+    """One row an encounter. `key` is now unique across settings; `in_ehr` and `billed` say who has it."""
+    stays = stays.assign(facility=_hospital(course, stays))
+    parts = [
+        _inpatient(course, stays),
+        _emergency(course, stays),
+        _outpatient(course, stays),
+        _aftercare(course, stays),
+    ]
+    encounters = recorded(course, stack(*parts))
+    key, first = np.unique(encounters.key * 10 + encounters.setting, return_index=True)
+    encounters = encounters[first].assign(key=key)
+    return encounters.assign(
+        in_ehr=(encounters.facility == OWN_HOSPITAL) | (encounters.facility >= OWN_CLINICS),
+        billed=~encounters.admitted & insured(course, encounters),
+    )
+
+
+def recorded(course: Course, events: Rows) -> Rows:
+    """The events of living people who were in the area, from the start of the records to the extract."""
+    events = course.possible(events)
+    events = events[(events.day >= FIRST) & (events.day <= course.time.last)]
+    return events[course.people.member[events.person, course.time.month(events.day)]]
+
+
+def insured(course: Course, events: Rows) -> Array:
+    """Whether a payer that sends claims would be billed."""
+    people = course.people
+    return people.has_claims[events.person] & (people.payer[events.person, course.time.month(events.day)] > 0)
+
+
+def _visits(events: Rows, setting: Array | int, reason: Array | int, facility: Array | int) -> Rows:
+    return Rows(person=events.person, day=events.day, key=events.key).assign(
+        last=events.day,
+        setting=setting,
+        reason=reason,
+        facility=facility,
+        status=0,
+        severity=0.0,
+        planned=False,
+        obstetric=False,
+        admitted=False,  # an emergency visit that ended in a stay
+    )
+
+
+def _hospital(course: Course, events: Rows) -> Array:
+    own = course.dice.chance("own hospital", events.key, 0.88 * course.people.loyalty[events.person])
+    return np.where(own, OWN_HOSPITAL, course.dice.between("hospital", events.key, HOSPITAL_A, HOSPITAL_B + 1))
+
+
+def _inpatient(course: Course, stays: Rows) -> Rows:
+    """A stay is one encounter, or two when the person is moved to another hospital after a day or two."""
+    dice = course.dice
+    moved_on = stays.day + dice.between("transfer day", stays.key, 1, 3)
+    sudden = ~stays.planned & ~stays.obstetric
+    moved = sudden & (moved_on < stays.last) & dice.chance("transfer", stays.key, 0.03 + 0.05 * (stays.severity > 0.5))
+    second = stays[moved].assign(**vars(course.dated(stays.person[moved], moved_on[moved])))
+    second.facility = np.where(second.facility == OWN_HOSPITAL, HOSPITAL_A, OWN_HOSPITAL)
+    first = stays.assign(last=np.where(moved, moved_on, stays.last), status=np.where(moved, TRANSFER, stays.status))
+    parts = stack(first, second)
+    kept = {name: getattr(parts, name) for name in ("last", "status", "severity", "planned", "obstetric")}
+    return _visits(parts, INPATIENT, parts.reason, parts.facility).assign(**kept)
+
+
+def _emergency(course: Course, stays: Rows) -> Rows:
+    dice, book = course.dice, catalogue()
+    visits = course.arrivals("emergency", course.emergencies)
+    visits = outside(stays, stack(visits, course.surge("emergency", SURGE * course.emergencies)))
+    ill = dice.chance("ill", visits.key, 0.13 * course.at(course.burden, visits))
+    minor = dice.pick("complaint", visits.key, book.minor["emergency"])
+    reason = np.where(ill, course.acute_reason("emergency cause", visits)[1], minor)
+    # Nobody goes home the same day with an illness that needs an operation or a line.
+    reason = np.where(book.reasons.procedure[reason] > 0, minor, reason)
+    watched = dice.chance("observed", visits.key, np.where(ill, 0.25, 0.04))
+    watched &= visits.day < course.people.death[visits.person]
+    sent_home = _visits(visits, np.where(watched, OBSERVATION, EMERGENCY), reason, _hospital(course, visits))
+    # The EHR has the visit that led to a stay. A payer does not, because it is part of the stay's bill.
+    admitted = stays[~stays.planned & ~stays.obstetric & dice.chance("through emergency", stays.key, 0.75)]
+    return stack(
+        sent_home.assign(last=visits.day + watched),
+        _visits(admitted, EMERGENCY, admitted.reason, admitted.facility).assign(admitted=True),
+    )
+
+
+def _outpatient(course: Course, stays: Rows) -> Rows:
+    dice, book, people = course.dice, catalogue(), course.people
+    routine = course.arrivals("visit", course.visits)
+    cause = course.cause("visit cause", routine, book.conditions.visits)
+    reason = np.where(cause > 0, cause, dice.pick("complaint", routine.key, book.minor["office"]))
+    child = (course.at(course.age, routine) < 18) & (reason == book.reason("check-up"))
+    routine.reason = np.where(child, book.reason("child check-up"), reason)
+
+    seen = stays[~stays.obstetric & dice.chance("followed up", stays.key, 0.65)]
+    follow_up = course.dated(seen.person, seen.last + dice.between("follow-up day", seen.key, 4, 22))
+    follow_up.reason = np.where(seen.cause > 0, seen.cause, book.reason("follow-up"))
+
+    due = births(course)
+    birth, nth = spread(np.full(len(due), 7))
+    prenatal = course.dated(due.person[birth], due.day[birth] - 7 - 30 * nth).assign(reason=book.reason("pregnancy"))
+
+    visits = outside(stays, course.possible(stack(routine, follow_up, prenatal)))
+    own = dice.chance("own clinic", visits.key, people.loyalty[visits.person])
+    facility = np.where(own, OWN_CLINICS + people.clinic[visits.person], PRACTICE)
+    return _visits(visits, OUTPATIENT, visits.reason, facility)
+
+
+def _aftercare(course: Course, stays: Rows) -> Rows:
+    """The first day of nursing, home health or hospice care, which only a payer hears of."""
+    book = catalogue()
+    helped = stays[np.isin(stays.status, (NURSING, HOME_HEALTH, HOSPICE))]
+    reason = np.where(helped.status == HOSPICE, book.reason("palliative care"), book.reason("aftercare"))
+    return _visits(course.dated(helped.person, helped.last + 1), OTHER, reason, AGENCY)

@@ -1,0 +1,58 @@
+"""Writes the records of a made-up health system."""
+
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+from dateutil.relativedelta import relativedelta
+
+from admitrisk import progress
+from admitrisk.errors import InputError
+from admitrisk.simulation.arrays import Dice
+from admitrisk.simulation.folder import FORMATS, Simulated, writing
+from admitrisk.simulation.tables import simulate_chunk
+from admitrisk.simulation.timeline import Timeline
+
+CHUNK = 10_000  # people in memory at once
+LONGEST = 240  # months; day numbers must stay below timeline.DAYS
+
+
+def simulate(
+    folder: str | Path,
+    people: int = 20_000,
+    seed: int = 0,
+    *,
+    end: date | None = None,
+    months: int = 36,
+    file_format: str = "csv",
+    shift: date | None = None,
+) -> Simulated:
+    """Write `months` of EHR and claims records as plain tables, as extracted on `end` (today by default).
+
+    The same arguments give the same bytes. From `shift` on, emergency visits triple and unplanned admissions double,
+    and all that happened before is as it would be without. `truth.csv` holds each person's subtype and true risk.
+    """
+    folder, end = Path(folder), end or date.today()
+    if people < 1:
+        raise InputError(f"Cannot simulate {people} people. Ask for at least 1.")
+    if not 1 <= months <= LONGEST:
+        raise InputError(f"Cannot simulate {months} months. Ask for 1 to {LONGEST}.")
+    if file_format not in FORMATS:
+        raise InputError(f'"{file_format}" is not a format that the simulator writes. Choose csv or parquet.')
+    start = end + timedelta(1) - relativedelta(months=months)
+    if shift is not None and not start <= shift <= end:
+        raise InputError(f"The shift on {shift} is outside the records. Choose a date from {start} to {end}.")
+
+    dice, time = Dice(seed), Timeline(start, end, shift)
+    settings = {"people": people, "seed": seed, "start": start, "end": end, "months": months, "shift": shift}
+    with (
+        writing(folder, settings | {"file_format": file_format}, truth=True) as output,
+        progress.step(f"Simulating {people:,} people"),
+    ):
+        for done in range(0, people, CHUNK):
+            if done and done % (10 * CHUNK) == 0:
+                progress.say(f"{done:,} of {people:,} people")
+            numbers = np.arange(done, min(done + CHUNK, people)) + 1
+            for table, columns in simulate_chunk(dice, time, numbers).items():
+                output.write(table, columns)
+    return Simulated(folder, output.rows, start, end)
