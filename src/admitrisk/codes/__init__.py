@@ -1,1 +1,38 @@
-"""Normalising and grouping clinical codes."""
+"""Normalising codes and grouping them, from compiled government tables and editable lists."""
+
+from admitrisk.codes.book import CHARLSON_SUPERSEDES, LACE_WEIGHTS, CodeBook
+from admitrisk.codes.discharge import (
+    DEATH_STATUSES,
+    HOSPICE_STATUSES,
+    OBSTETRIC_DRGS,
+    TRANSFER_STATUSES,
+    normalise_drg,
+    normalise_status,
+    status_group,
+)
+from admitrisk.codes.labels import label
+from admitrisk.codes.measurements import BMI_CLASSES, measurement, smoking_status, unit_of
+from admitrisk.codes.normalise import normalise_code
+from admitrisk.codes.payers import payer_class
+from admitrisk.codes.sensitive import Sensitive
+
+__all__ = [
+    "BMI_CLASSES",
+    "CHARLSON_SUPERSEDES",
+    "DEATH_STATUSES",
+    "HOSPICE_STATUSES",
+    "LACE_WEIGHTS",
+    "OBSTETRIC_DRGS",
+    "TRANSFER_STATUSES",
+    "CodeBook",
+    "Sensitive",
+    "label",
+    "measurement",
+    "normalise_code",
+    "normalise_drg",
+    "normalise_status",
+    "payer_class",
+    "smoking_status",
+    "status_group",
+    "unit_of",
+]

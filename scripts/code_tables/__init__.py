@@ -1,0 +1,1 @@
+"""The steps of compile_codes.py."""

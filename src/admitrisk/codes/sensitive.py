@@ -1,0 +1,117 @@
+"""Which groups and facts to mask where a list is shown: substance use, HIV, mental and reproductive health."""
+
+import re
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+from admitrisk.codes.book import ICD, CodeBook
+from admitrisk.codes.drugs import words
+from admitrisk.codes.measurements import measurement
+from admitrisk.codes.normalise import normalise_code
+from admitrisk.codes.tables import DATA, editable, expand
+from admitrisk.errors import InputError
+
+_NUMBERED_GROUPS = ("ccs", "px")
+_NAMED_GROUPS = ("hcc", "charlson", "drug", "lab")
+_CODES = ("icd9", "icd10", "icd9_procedures", "icd10_procedures", "hcpcs")
+_KEYS = (*_NUMBERED_GROUPS, *_NAMED_GROUPS, *_CODES, "hcpcs_groups", "words")
+
+
+class Sensitive:
+    """Errs toward masking: whatever has no known meaning might be sensitive, and so counts as such."""
+
+    DEFAULT: ClassVar[Path] = DATA / "sensitive.toml"
+
+    def __init__(self, lists: dict[str, list[object]]) -> None:
+        """Take the entries of all categories together, under the keys of the TOML file."""
+        self._tags = {f"{kind}:{code}" for kind in _NUMBERED_GROUPS for code in expand(lists[kind])}
+        self._tags |= {f"{kind}:{name}".lower() for kind in _NAMED_GROUPS for name in lists[kind]}
+        self._tags |= {f"px:hcpcs-{name}".lower() for name in lists["hcpcs_groups"]}
+        self._prefixes = {key: tuple(expand(lists[key])) for key in _CODES}
+        phrases = [(" ".join(words(str(word))), str(word).endswith("*")) for word in lists["words"]]
+        self._phrases = [f" {phrase}" if is_stem else f" {phrase} " for phrase, is_stem in phrases if phrase]
+        self._masks_anything = any(lists.values())
+
+    @classmethod
+    def load(cls, path: Path | None = None) -> "Sensitive":
+        path = Path(path or cls.DEFAULT)
+        advice = f"Start from a copy of {cls.DEFAULT}."
+        try:
+            categories = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read the sensitive categories in {path}: {error}. {advice}") from error
+        lists: dict[str, list[object]] = {key: [] for key in _KEYS}
+        for category, entries in categories.items():
+            if not isinstance(entries, dict):
+                raise InputError(f'{path}: "{category}" must stand under a heading such as [hiv]. {advice}')
+            for key, values in entries.items():
+                where = f"{path}, [{category}], {key}"
+                if key not in lists:
+                    raise InputError(f"{where}: this is not a kind of list. Use one of {', '.join(_KEYS)}.")
+                if not isinstance(values, list) or not all(_fits(key, value) for value in values):
+                    raise InputError(
+                        f"{where}: expected a list in square brackets. Put codes in quotes, and write a range "
+                        'from low to high, as in ["F10-F19", "Z71.4"].'
+                    )
+                lists[key] += values
+        return cls(lists)
+
+    def tag(self, tag: str) -> bool:
+        tag = tag.removeprefix("dx:") if tag.startswith("dx:ccs:") else tag
+        kind, _, name = tag.partition(":")
+        if tag.lower() in self._tags:
+            return True
+        if kind == "dx" or (kind == "px" and ":" in name):
+            return self._masks_anything
+        if kind == "lab" and name not in editable("measurements"):
+            is_code = re.search(r"\d{3}|\d-\d|^[^a-z]*$", name.lower()) is not None
+            return self._masks_anything if is_code else self._named(name)
+        return kind == "drug" and self._named(name)
+
+    def code(
+        self, table: str, system: str | None, code: str | None, name: str | None = None, book: CodeBook | None = None
+    ) -> bool:
+        """Whether one fact is sensitive. Give the site's `book` to let its own maps say what a code means."""
+        book = book or self._book
+        if table == "measurements":
+            return any(self.tag(f"lab:{measurement(text, None)[0]}") for text in (code, name) if text)
+        if name and self._named(name):
+            return True
+        system, code = normalise_code(table, system, code or "")
+        if table == "medications":
+            tags = book.medication(system, code, name)
+            named = any(map(self._named, book.drugs.ingredients(system, code, name)))
+            return named or any(map(self.tag, tags)) if tags else self._masks_anything
+        versions = ICD if system == "icd" else (system,)
+        return any(self._coded(book, table, version, code) for version in versions)
+
+    @cached_property
+    def _book(self) -> CodeBook:
+        return CodeBook()
+
+    def _coded(self, book: CodeBook, table: str, system: str, code: str) -> bool:
+        tags = book.diagnosis(system, code) if table == "diagnoses" else book.procedure(system, code)
+        for each, value in {(system, code), *book.targets(table, system, code)}:
+            key = f"{each}_procedures" if table == "procedures" and each in ICD else each
+            if value.startswith(self._prefixes.get(key, ())):
+                return True
+        return any(map(self.tag, tags))
+
+    def _named(self, name: str) -> bool:
+        text = f" {' '.join(words(name))} "
+        return any(phrase in text for phrase in self._phrases)
+
+
+def _fits(key: str, value: object) -> bool:
+    if key not in _CODES + _NUMBERED_GROUPS:
+        return isinstance(value, str | int | float)
+    # As a number, 042 or 305.0 would lose its zeros.
+    if not isinstance(value, str) and not (key in _NUMBERED_GROUPS and isinstance(value, int)):
+        return False
+    try:
+        codes = expand([value])
+    except ValueError:
+        return False
+    return bool(codes) and all(codes)
