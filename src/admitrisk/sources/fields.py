@@ -1,0 +1,186 @@
+"""What a reader can ask of a column: `Text("drg")`, `Date("admit_date", "admittime", required=True)` and so on.
+
+A field names one or more columns, and the first that the input has is used. If it has none, the field is NULL or, if
+`required`, the input is refused. A required field also refuses an empty value. Values are trimmed, and NULL, NA and
+the like are missing.
+
+`sql` is an expression to apply to the trimmed text first, written with `{}` for it:
+`Date("thru_dt", sql="nullif({}, '1000-01-01')")`. With no column it is a constant: `Text(sql="'icd9'")`.
+"""
+
+import re
+from collections.abc import Mapping
+
+from admitrisk.engine import literal
+from admitrisk.sources import dates
+
+MISSING = ["", "null", "na", "n/a", "nan", "nat", "<na>", "#n/a", "\\n", "(null)", "[null]", "<null>", "."]
+# Python writes None for a missing value, but as text it can be an answer: "Tobacco use: None".
+MISSING_UNLESS_TEXT = ["none", "-", "--", "0000-00-00", "0000-00-00 00:00:00", "00000000"]
+ROUNDED = r"^-?\d([.,]\d+)?[eE]\+\d+$"
+
+MACROS = rf"""
+CREATE OR REPLACE MACRO tidy(x) AS CASE
+    WHEN ascii(x) BETWEEN 40 AND 126 AND x NOT LIKE '=%' AND NOT suffix(x, ' ') AND NOT suffix(x, chr(160))
+        AND NOT suffix(x, chr(9)) THEN x
+    -- A spreadsheet's guards for text, ="007" and '007, are not part of the value.
+    WHEN x IS NOT NULL THEN nullif(regexp_replace(regexp_replace(x, '^[\s\pZ\x{{feff}}]+|[\s\pZ]+$', '', 'g'),
+        '^="(.*)"$|^''([-+=@\d].*)$', '\1\2'), '') END;
+CREATE OR REPLACE MACRO is_missing(x) AS
+    x IS NULL OR (strlen(x) <= 6 AND ascii(x) NOT BETWEEN 48 AND 57 AND list_contains({literal(MISSING)}, lower(x)));
+CREATE OR REPLACE MACRO is_blank(x) AS is_missing(x) OR list_contains({literal(MISSING_UNLESS_TEXT)}, lower(x));
+CREATE OR REPLACE MACRO is_rounded(x) AS contains(x, '+') AND regexp_matches(x, {literal(ROUNDED)});
+"""
+_ROUNDED_FIX = (
+    "has been rounded by a spreadsheet, and its digits are lost. Export the file again, with this column as text"
+)
+
+
+class Field:
+    """Subclasses give SQL over `x`, the trimmed text: `value` is NULL for what is missing or unreadable."""
+
+    type = "VARCHAR"
+
+    def __init__(self, *columns: str, required: bool = False, sql: str | None = None) -> None:
+        self.columns, self.required, self.sql = columns, required, sql
+
+    @property
+    def can_fail(self) -> bool:
+        return self.required or type(self) not in (Text, Name)
+
+    def value(self, x: str) -> str:
+        return f"CASE WHEN NOT is_missing({x}) THEN {x} END"
+
+    def missing(self, x: str) -> str:
+        return f"is_blank({x})"
+
+    def problem(self, text: str) -> str:
+        """What is wrong with a value that is there but unreadable."""
+        return "stands for no value, and one is required"
+
+
+class Text(Field):
+    """Any text."""
+
+
+class Name(Field):
+    """Text in which NA is a word: a laboratory's name for sodium."""
+
+    def value(self, x: str) -> str:
+        return f"CASE WHEN NOT is_missing({x}) OR {x} IN ('NA', 'Na', 'na') THEN {x} END"
+
+
+class Code(Field):
+    """A clinical code. 1.23E+11 is refused."""
+
+    def value(self, x: str) -> str:
+        return f"CASE WHEN NOT (is_missing({x}) OR is_rounded({x})) THEN {x} END"
+
+    def problem(self, text: str) -> str:
+        return _ROUNDED_FIX if re.match(ROUNDED, text) else super().problem(text)
+
+
+class Id(Code):
+    """An id. 1.23E+11 is refused, and 123.0 is 123. A required id is taken as written, even if that is NA."""
+
+    def value(self, x: str) -> str:
+        return (
+            f"CASE WHEN is_rounded({x}) {'' if self.required else f'OR is_missing({x})'} THEN NULL"
+            rf" WHEN suffix({x}, '.0') THEN regexp_replace({x}, '^(-?\d+)\.0$', '\1') ELSE {x} END"
+        )
+
+
+class Date(Field):
+    """A date in any usual spelling, with or without a time. `birth` tells which century a two-digit year is in."""
+
+    type = "DATE"
+
+    def __init__(self, *columns: str, required: bool = False, sql: str | None = None, birth: bool = False) -> None:
+        super().__init__(*columns, required=required, sql=sql)
+        self.birth = birth
+
+    def value(self, x: str, order: str | None = None, example: str = "") -> str:
+        return dates.date_sql(x, order, self.birth, example)
+
+    def problem(self, text: str) -> str:
+        return "is not a date"
+
+
+class Number(Field):
+    """A number, as a DOUBLE."""
+
+    type = "DOUBLE"
+
+    def value(self, x: str) -> str:
+        return f"CASE WHEN isfinite(try_cast({x} AS DOUBLE)) THEN try_cast({x} AS DOUBLE) END"
+
+    def problem(self, text: str) -> str:
+        return "is not a number"
+
+
+class Integer(Field):
+    """A whole number, as an INTEGER. Read long numbers, such as OMOP's ids, with `Id`."""
+
+    type = "INTEGER"
+
+    def value(self, x: str) -> str:
+        return (
+            f"CASE WHEN strlen({x}) <= 2 AND NOT contains({x}, '.') THEN try_cast({x} AS INTEGER)"
+            rf" ELSE try_cast(regexp_extract({x}, '^([-+]?\d+)([.,]0{{1,2}})?$', 1) AS INTEGER) END"
+        )
+
+    def problem(self, text: str) -> str:
+        return "is not a whole number"
+
+
+class Choice(Field):
+    """One of a set of words, whatever its letter case, spacing and punctuation.
+
+    `values` maps each spelling to its meaning, or to None for one that means missing. Any other value is refused,
+    unless `otherwise` says what it means.
+    """
+
+    def __init__(
+        self,
+        *columns: str,
+        values: Mapping[str, str | None],
+        otherwise: str | None = None,
+        required: bool = False,
+        sql: str | None = None,
+    ) -> None:
+        super().__init__(*columns, required=required, sql=sql)
+        self.values, self.otherwise = dict(values), otherwise
+
+    @staticmethod
+    def _key(x: str) -> str:
+        return rf"regexp_replace(lower({x}), '[\s_/()-]+|\.0$', '', 'g')"
+
+    def _keys(self, spellings: list[str]) -> str:
+        return "[" + ", ".join(self._key(literal(spelling)) for spelling in spellings) + "]::VARCHAR[]"
+
+    def value(self, x: str) -> str:
+        known = {spelling: meaning for spelling, meaning in self.values.items() if meaning is not None}
+        exact = [(spelling, meaning) for spelling, meaning in known.items() if spelling == meaning] or known.items()
+        quick = " ".join(f"WHEN {x} = {literal(a)} THEN {literal(b)}" for a, b in list(exact)[:8])
+        found = f"{literal(list(known.values()))}[list_position({self._keys(list(known))}, {self._key(x)})]"
+        rest = f"CASE WHEN NOT ({self.missing(x)}) THEN {literal(self.otherwise)} END" if self.otherwise else "NULL"
+        return f"CAST(CASE WHEN {x} IS NULL THEN NULL {quick} ELSE coalesce({found}, {rest}) END AS {self.type})"
+
+    def missing(self, x: str) -> str:
+        unknown = [spelling for spelling, meaning in self.values.items() if meaning is None]
+        return f"is_blank({x}) OR list_contains({self._keys(unknown)}, {self._key(x)})"
+
+    def problem(self, text: str) -> str:
+        return "is not one of " + ", ".join(dict.fromkeys(filter(None, self.values.values())))
+
+
+class Flag(Choice):
+    """True or false: also 1 and 0, yes and no, and their initials."""
+
+    type = "BOOLEAN"
+
+    def __init__(self, *columns: str, required: bool = False, sql: str | None = None) -> None:
+        values: dict[str, str | None] = {"u": None, "unknown": None}
+        values |= dict.fromkeys(["true", "t", "yes", "y", "1"], "true")
+        values |= dict.fromkeys(["false", "f", "no", "n", "0"], "false")
+        super().__init__(*columns, values=values, required=required, sql=sql)
