@@ -11,6 +11,8 @@ from scipy.special import ndtri
 
 Array = NDArray[Any]
 
+MOST = 32  # a Poisson count stays below this, so that `key * MOST + n` is a key for the nth event
+
 
 class Rows(SimpleNamespace):
     """Columns of one length, as attributes. Indexing picks rows."""
@@ -105,6 +107,3 @@ class Dice:
             more = rest > 0
             going, mass, rest = going[more], mass[more], rest[more]
         return counts
-
-
-MOST = 32  # a Poisson count stays below this, so that `key * MOST + n` is a key for the nth event

@@ -32,7 +32,7 @@ class Course:
             onset, until = people.onset[:, [first, second]].max(1), people.until[:, [first, second]].min(1)
             both = np.flatnonzero(onset < np.minimum(until, time.horizon))
             burden[both] += risk * ((onset[both, None] <= time.steps) & (time.steps < until[both, None]))
-        self.burden = 4.6 * np.tanh(burden / 4.6)  # a tenth condition adds less than a second
+        self.burden = 4.2 * np.tanh(burden / 4.2)  # a tenth condition adds less than a second
 
         # Unrest is how well or badly things are going lately. It shows in visits, symptoms and laboratory values
         # before it ends in a stay, and swings further in people who are already ill.
@@ -44,8 +44,9 @@ class Course:
         own = (0.3 * people.frailty + 0.15 * people.smoking)[:, None]
         ageing = 0.018 * np.maximum(self.age - 45, 0)
         winter = 0.05 * time.winter()
-        admissions = np.exp(-4.35 + 1.15 * self.burden + ageing + 0.75 * self.unrest + own + winter)
-        self.admissions = admissions / (1 + admissions / 5)
+        admissions = np.exp(-4.6 + 1.65 * self.burden + ageing + 0.75 * self.unrest + own + winter)
+        dying = time.steps + STEP > people.death[:, None] - 15
+        self.admissions = admissions / (1 + admissions / 3) + 7 * dying
         self.planned = self.total(book.conditions.planned_rate)
         self.emergencies = np.exp(-2.2 + 0.5 * self.burden + 0.6 * self.unrest + own + winter)
         habit = 0.35 * dice.normal("habit", people.number)[:, None]

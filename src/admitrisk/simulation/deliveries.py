@@ -53,7 +53,7 @@ def deliver(
             raise InputError(f"{path} is missing, though {SETTINGS_FILE} lists it. Simulate again.")
 
     since = start if after is None else after + timedelta(1)
-    wanted = _wanted(paths["coverage"], since, through, sources)
+    wanted = _wanted(paths, since, through, sources)
     settings |= {"after": after, "through": through, "sources": list(sources)}
     with writing(out, settings, truth=False) as output:
         for table, path in paths.items():
@@ -62,7 +62,7 @@ def deliver(
     return Simulated(out, output.rows, since, through)
 
 
-def _wanted(coverage: Path, since: date, through: date, sources: Sequence[str]) -> dict[str, pc.Expression]:
+def _wanted(paths: dict[str, Path], since: date, through: date, sources: Sequence[str]) -> dict[str, pc.Expression]:
     def within(column: str) -> pc.Expression:
         return (pc.field(column) >= since) & (pc.field(column) <= through)
 
@@ -72,18 +72,19 @@ def _wanted(coverage: Path, since: date, through: date, sources: Sequence[str]) 
     sent = pc.field("source").isin(list(sources))
     # A roster names who is covered from the next morning, which is the index date of a list made from it.
     # Cover that starts with a birth cannot be on it yet.
-    enrolled = pc.field("start_date") <= through + timedelta(1)
-    people = coverage.with_stem("people")
-    born = pa.concat_tables(
-        rows.filter(pc.field("birth_date") <= through).select(["person_id"]) for rows in _read(people)
-    )
-    enrolled &= pc.field("person_id").isin(born["person_id"].combine_chunks())
-    members = pa.concat_tables(rows.filter(enrolled).select(["person_id"]) for rows in _read(coverage))
+    born = _among(paths["people"], pc.field("birth_date") <= through)
+    enrolled = born & (pc.field("start_date") <= through + timedelta(1))
     return dict.fromkeys(PLAIN, arrived(within("date"))) | {
-        "people": pc.field("person_id").isin(members["person_id"].combine_chunks()),
+        "people": _among(paths["coverage"], enrolled),
         "coverage": sent & enrolled,
         "encounters": arrived(within("start_date") | within("end_date")),
     }
+
+
+def _among(path: Path, test: pc.Expression) -> pc.Expression:
+    """Whether a row's person has a row in this file that passes the test."""
+    ids = [chunk for rows in _read(path) for chunk in rows.filter(test)["person_id"].chunks]
+    return pc.field("person_id").isin(pa.chunked_array(ids, pa.string()).combine_chunks())
 
 
 def _as_known(rows: pa.Table, pending: Sequence[str], through: date) -> dict[str, pa.Array]:

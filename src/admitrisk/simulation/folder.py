@@ -103,7 +103,7 @@ def _earlier_files(folder: Path) -> set[str]:
     except OSError as error:
         raise InputError(f"Cannot write into {folder}: {error.strerror}. Give a new or empty folder.") from error
     settings = read_settings(folder)
-    foreign = sorted(present - {SETTINGS_FILE, *settings["files"]} if settings else present)
+    foreign = sorted(present - {SETTINGS_FILE, *settings.get("files", ())} if settings else present)
     if foreign:
         raise InputError(
             f"{folder} holds {foreign[0]}, which is not part of a simulation.\n"

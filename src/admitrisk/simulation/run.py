@@ -37,6 +37,8 @@ def simulate(
         raise InputError(f"Cannot simulate {people} people. Ask for at least 1.")
     if not 1 <= months <= LONGEST:
         raise InputError(f"Cannot simulate {months} months. Ask for 1 to {LONGEST}.")
+    if not 1900 <= end.year < 2200:
+        raise InputError(f"Cannot end the records on {end}. Choose a date in the years 1900 to 2199.")
     if file_format not in FORMATS:
         raise InputError(f'"{file_format}" is not a format that the simulator writes. Choose csv or parquet.')
     start = end + timedelta(1) - relativedelta(months=months)

@@ -86,7 +86,7 @@ def _run(course: Course, stays: Rows) -> Rows:
     status = np.select(list(endings.values()), list(endings), HOME)
     last = np.where(status == DIED, death, last)
     ended = np.isin(status, (DIED, HOSPICE))
-    odds = -3.4 + 0.15 * burden + 0.8 * severity + 0.25 * unrest + book.reasons.relapse[stays.reason]
+    odds = -3.1 + 0.15 * burden + 0.8 * severity + 0.25 * unrest + book.reasons.relapse[stays.reason]
     odds += 1.2 * (status == AGAINST_ADVICE) + 0.3 * (status == NURSING) - 1.5 * stays.obstetric
     return stays.assign(
         severity=severity,

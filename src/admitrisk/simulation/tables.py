@@ -15,7 +15,7 @@ from admitrisk.simulation.encounters import CLINICS, FACILITIES, INPATIENT, draw
 from admitrisk.simulation.measurements import SMOKING, TESTS, measurements
 from admitrisk.simulation.population import PAYERS, coverage_spans, draw_people
 from admitrisk.simulation.stays import draw_stays, true_risk
-from admitrisk.simulation.timeline import DAYS, NEVER, Timeline
+from admitrisk.simulation.timeline import DAYS, NEVER, YEAR, Timeline
 from admitrisk.store.schema import SETTINGS
 
 RACES = ("White", "Black", "Hispanic", "Asian", "Other", "")  # drawn apart from all else, so no group fares worse
@@ -139,9 +139,10 @@ class _Spelling:
         }
 
     def truth(self, risk: Array, admitted: Array) -> Columns:
-        """As of the extract, or of death. Someone whose subtype has brought no condition yet is still mostly well."""
+        """As of the extract, or of death. Someone with none of their subtype's conditions counts as mostly well."""
         people, book = self.course.people, self.book
-        has = people.onset <= np.minimum(people.death, self.time.last)[:, None]
+        held_for = np.minimum(people.death, self.time.last)[:, None] - people.onset
+        has = (held_for >= 0) & (held_for < YEAR * book.conditions.years)
         started = (has & (book.planted[people.subtype] > 0)).any(axis=1)
         failing = (has & (book.conditions.heart_failure != "")).argmax(axis=1)
         gone = (people.death <= self.time.last) | ~people.member[:, -1]
