@@ -1,1 +1,1 @@
-"""Pages and charts."""
+"""Pages and charts. A page is built from `page`, `tables` and `charts`, out of counts that passed `suppression`."""

@@ -1,0 +1,154 @@
+"""Results by subgroup and by index date."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from admitrisk import evaluation
+from admitrisk.evaluation import Estimate, Performance
+from admitrisk.evaluation.estimate import Counts, Flags, Floats
+from admitrisk.reports import identifying
+from admitrisk.reports.charts import Axis, Chart, Panel, dot_chart
+from admitrisk.reports.identifying import Levels
+from admitrisk.reports.suppression import Ledger
+from admitrisk.reports.tables import Column, Table
+from admitrisk.reports.wording import Words, listing
+
+MOST_PERIODS = 12
+EVENTS_PER_PERIOD = 40
+
+
+@dataclass(frozen=True)
+class Group:
+    column: str
+    name: str
+    result: Performance
+    flagged: float | None
+
+
+class Breakdowns:
+    """Splits the validated rows into groups that can be shown together, and measures each."""
+
+    def __init__(self, outcome: Flags, risk: Floats, person: Counts, ledger: Ledger, flagged: Flags | None) -> None:
+        self._outcome, self._risk, self._person, self._ledger = outcome, risk, person, ledger
+        self._flagged = flagged
+        self._flag_ledger = None if flagged is None else Ledger(flagged)
+
+    def by(self, column: str, levels: Levels) -> list[Group]:
+        """No groups come back where small counts leave fewer than two."""
+        pool = self._ledger.admit(levels.codes, levels.unnamed)
+        names = [name for name, merged in zip(levels.names, pool, strict=False) if not merged]
+        codes = np.where(pool, len(names), np.cumsum(~pool) - 1)[levels.codes]
+        if (codes == len(names)).any():
+            merged = [name for name, merged in zip(levels.names, pool, strict=False) if merged]
+            nameable = len(merged) <= 4 and not (levels.codes == len(levels.names)).any()
+            names.append(listing(merged) if nameable else "All others")
+        if len(names) < 2:
+            return []
+        hidden = self._flag_ledger.admit(codes) if self._flag_ledger else None
+        groups = []
+        for code, name in enumerate(names):
+            rows = np.flatnonzero(codes == code)
+            result = evaluation.performance(self._outcome[rows], self._risk[rows], self._person[rows])
+            shown = self._flagged is not None and hidden is not None and not hidden[code]
+            share = float(self._flagged[rows].mean()) if shown and self._flagged is not None else None
+            groups.append(Group(column, name, result, share))
+        return groups
+
+    def by_columns(self, frame: pd.DataFrame) -> tuple[list[Group], list[str]]:
+        """The groups of every column that can be shown, and the headers of the others."""
+        groups, left_out = [], []
+        for header, values in frame.items():
+            levels = identifying.levels(str(header), values, self._person)
+            title = str(header).replace("_", " ")
+            found = self.by(title[:1].upper() + title[1:], levels) if levels else []
+            groups += found
+            left_out += [] if found else [str(header)]
+        return groups, left_out
+
+
+def periods(index_date: pd.Series, events: int) -> Levels:
+    """The index dates themselves if they are few month starts, else months, quarters or years."""
+    day, days = pd.factorize(index_date)
+    dates = pd.DatetimeIndex(pd.to_datetime(days))
+    labels = dates.strftime("%Y-%m-%d")
+    if len(dates) > MOST_PERIODS or (len(dates) > 4 and (dates.day != 1).any()):
+        most = min(MOST_PERIODS, max(2, events // EVENTS_PER_PERIOD))
+        choices = [dates.strftime("%Y-%m"), dates.to_period("Q").strftime("%Y Q%q"), dates.strftime("%Y")]
+        labels = next((choice for choice in choices if choice.nunique() <= most), choices[-1])
+    codes, names = pd.factorize(labels, sort=True)
+    return Levels(codes[day], list(names))
+
+
+def group_table(name: str, title: str, groups: list[Group], said: Words, note: str, grouped: bool = True) -> Table:
+    columns = [
+        Column("Grouped by"),
+        Column("Group" if grouped else "Index date"),
+        Column(said.rows.capitalize(), "count"),
+        Column(said.had.capitalize(), "count"),
+        Column("Observed", "percent"),
+        Column("Predicted", "percent"),
+        Column("AUC", "number", 3, interval=True),
+        Column("Calibration slope", "number", 2, interval=True),
+        Column("Observed / predicted", "number", 2),
+        Column("Flagged", "percent"),
+    ]
+    lines = []
+    for group in groups:
+        one = group.result
+        figures = one.mean_risk, one.auc, one.calibration_slope, one.observed_to_expected, group.flagged
+        lines.append((group.column, group.name, one.rows, one.events, one.events / one.rows, *figures))
+    skip = 0 if grouped else 1
+    return Table(name, title, columns[skip:], [line[skip:] for line in lines], note, grouped)
+
+
+def group_chart(title: str, groups: list[Group], overall: Estimate, headed: bool = True) -> Chart | None:
+    if not groups:
+        return None
+    labels: list[str] = []
+    lines: list[Group | None] = []
+    for i, group in enumerate(groups):
+        if headed and (i == 0 or group.column != groups[i - 1].column):
+            labels.append(group.column)
+            lines.append(None)
+        labels.append(group.name)
+        lines.append(group)
+    areas = [line.result.auc if line else None for line in lines]
+    ratios = [line.result.observed_to_expected if line and line.result.events else None for line in lines]
+    values = [ratio.value for ratio in ratios if ratio and ratio.value]
+    lowest = min([0.5, *(area.value - 0.05 for area in areas if area and area.value is not None)])
+    span = min([0.45, *(value / 1.3 for value in values)]), max([2.2, *(value * 1.3 for value in values)])
+    panels = [
+        Panel(Axis("AUC (ranking)", (lowest, 1.0)), areas, overall.value),
+        Panel(Axis("Observed / predicted (calibration)", span, log=True), ratios, 1.0),
+    ]
+    text = (
+        "Lines are 95% intervals. On the left, the dashes mark the AUC for everyone. On the right, a dot beyond 1 "
+        "means that the model underestimates that group's risk."
+    )
+    return dot_chart(title, text, labels, panels, [i for i, line in enumerate(lines) if line is None])
+
+
+def weak_spots(groups: list[Group], overall: Estimate) -> list[str]:
+    """Groups that differ by more than chance would give among so many, and by enough to matter."""
+    under, over, worse = [], [], []
+    for group in groups:
+        name, ratio, area = (
+            f"{group.name} ({group.column.lower()})",
+            group.result.observed_to_expected,
+            group.result.auc,
+        )
+        if ratio.value is not None and ratio.p is not None and ratio.p < 0.05 / len(groups):
+            under += [name] if ratio.value > 1.2 else []
+            over += [name] if ratio.value < 1 / 1.2 else []
+        if area.high is not None and overall.value is not None and area.high < overall.value - 0.03:
+            worse.append(name)
+    found = (
+        ("Risk is underestimated for", under),
+        ("Risk is overestimated for", over),
+        ("It ranks less well within", worse),
+    )
+    return [
+        f"{start} {listing(names if len(names) <= 6 else [*names[:5], 'others'])}." for start, names in found if names
+    ]

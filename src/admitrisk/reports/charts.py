@@ -1,0 +1,160 @@
+"""Charts as inline SVG, drawn by Vega-Lite. Series differ in dash or shape as well as colour, so they print in grey.
+
+A chart's coordinates can be read back from the page: give these functions nothing that a table could not show.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from markupsafe import Markup
+
+from admitrisk.evaluation import Estimate
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"]
+DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3], [4, 4], [12, 3], [1, 4], [6, 2, 1, 2]]
+GREY, INK = "#6b7580", "#1c2733"
+TEXT = {"labelFontSize": 12, "titleFontSize": 12, "labelColor": INK, "titleColor": INK, "titleFontWeight": "normal"}
+CONFIG = {
+    "font": "Arial, Helvetica, sans-serif",
+    "aria": False,  # the figure as a whole has a text alternative
+    "background": "transparent",
+    "view": {"stroke": None},
+    "axis": {**TEXT, "gridColor": "#e6eaee", "domainColor": "#aab3bc", "tickColor": "#aab3bc", "titlePadding": 8},
+    "legend": {**TEXT, "orient": "bottom", "title": None, "labelLimit": 320, "symbolSize": 500, "columnPadding": 16},
+}
+
+Spec = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    text: str  # what it shows, in words: the caption, and the alternative for those who cannot see it
+    spec: Spec  # Vega-Lite, with its data inline
+
+    def svg(self, prefix: str) -> Markup:
+        """`prefix` keeps this chart's element ids apart from others on the page."""
+        import vl_convert
+
+        drawn = vl_convert.vegalite_to_svg({**self.spec, "config": CONFIG}, allowed_base_urls=[])
+        # Vega escapes text, so a match that starts at "<" is in a tag.
+        return Markup(re.sub(r'(<clipPath id="|<[^<>]* clip-path="url\(#)', rf"\g<1>{prefix}-", drawn))
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    domain: tuple[float, float] | None = None
+    format: str = "~g"  # d3-format: "~%" for shares, ",d" for counts
+    log: bool = False
+    zero: bool = True
+
+    def encode(self, field: str, ticks: int = 5) -> Spec:
+        scale: Spec = {"type": "log", "nice": False} if self.log else {"zero": self.zero}
+        axis: Spec = {"format": self.format, "tickCount": ticks, "labelFlush": False}
+        if self.domain:
+            scale |= {"domain": list(self.domain), "nice": False}
+        if self.log and self.domain:
+            steps = [m * 10.0**e for e in range(-4, 5) for m in (1, 2, 5)]
+            inside = [step for step in steps if self.domain[0] <= step <= self.domain[1]]
+            axis["values"] = inside if len(inside) <= 9 else [step for step in steps[::3] if step in inside]
+        return {"field": field, "type": "quantitative", "title": self.title, "scale": scale, "axis": axis}
+
+
+@dataclass(frozen=True)
+class Series:
+    """A line, or dots. Where `y` holds Estimates, dots get their intervals."""
+
+    name: str
+    x: Sequence[float]
+    y: Sequence[Any]
+    style: str = "line"  # line, dots, or guide for a grey line of reference
+
+
+@dataclass(frozen=True)
+class Panel:
+    axis: Axis
+    values: Sequence[Estimate | float | None]
+    guide: float | None = None
+    bars: bool = False
+
+
+def line_chart(title: str, text: str, series: Sequence[Series], x: Axis, y: Axis, *, wide: bool = False) -> Chart:
+    """Lines and dots over two numeric axes, with a legend if there are several."""
+    drawn = [one.name for one in series if one.style != "guide"]
+    guides = [one.name for one in series if one.style == "guide"]
+    lines = [one.name for one in series if one.style == "line"]
+    colours = [COLOURS[i % len(COLOURS)] for i in range(len(drawn))] + [GREY] * len(guides)
+    dashes = [DASHES[lines.index(name) % len(DASHES)] if name in lines else [0.1, 7] for name in drawn]
+    dashes += [[[3, 3], [1, 0]][i % 2] for i in range(len(guides))]
+    legend = {"symbolType": "stroke", "symbolStrokeWidth": 2.5, "columns": 4 if wide else 2} if series[1:] else None
+    key = {"field": "name", "type": "nominal", "legend": legend}
+    place = {"x": x.encode("x"), "y": y.encode("value")}
+    look = {
+        "color": {**key, "scale": {"domain": drawn + guides, "range": colours}},
+        "strokeDash": {**key, "scale": {"domain": drawn + guides, "range": dashes}},
+        "order": {"field": "step", "type": "quantitative"},
+    }
+    layers: list[Spec] = []
+    for style, width in (("guide", 1), ("line", 2.2)):
+        if points := [point for one in series if one.style == style for point in _points(one)]:
+            layers.append(_layer(points, {"type": "line", "strokeWidth": width, "clip": True}, place | look))
+    for one in series:
+        if one.style == "dots":
+            layers += _dots(_points(one), place, "y", colours[drawn.index(one.name)])
+    return Chart(title, text, {"width": 780 if wide else 370, "height": 270, "layer": layers})
+
+
+def dot_chart(
+    title: str, text: str, labels: Sequence[str], panels: Sequence[Panel], headings: Sequence[int] = ()
+) -> Chart:
+    """One labelled line for each item, across one or more panels of dots with intervals, or of bars."""
+    line = {"field": "step", "type": "ordinal", "axis": None, "scale": {"domain": list(range(len(labels)))}}
+    names = [
+        {"step": i, "label": _shorten(label), "heading": i in headings} for i, label in enumerate(labels)
+    ]  # drawn as marks, not as an axis, so that equal labels keep their own lines
+    views: list[Spec] = []
+    for panel in panels:
+        points = _points(Series("", range(len(labels)), panel.values))
+        place = {"x": panel.axis.encode("value", 4 if panels[1:] else 6), "y": line}
+        bars = _layer(points, {"type": "bar", "color": COLOURS[0], "height": 13}, place)
+        layers = [bars] if panel.bars else _dots(points, place, "x", COLOURS[0])
+        if panel.guide is not None:
+            rule = {"type": "rule", "color": GREY, "strokeDash": [3, 3]}
+            layers.insert(0, _layer([{"value": panel.guide}], rule, {"x": place["x"]}))
+        for weight, heading in (("normal", False), ("bold", True)) if not views else ():
+            mark = {"type": "text", "align": "right", "x": -12, "fontSize": 12, "color": INK, "fontWeight": weight}
+            if chosen := [name for name in names if name["heading"] == heading]:
+                layers.append(_layer(chosen, mark, {"y": line, "text": {"field": "label"}}))
+        views.append({"width": (480 if len(panels) == 1 else 620) // len(panels), "height": 21 * len(labels)})
+        views[-1]["layer"] = layers
+    return Chart(title, text, {"hconcat": views, "spacing": 28})
+
+
+def _layer(points: list[Spec], mark: Spec, encoding: Spec) -> Spec:
+    return {"data": {"values": points}, "mark": mark, "encoding": encoding}
+
+
+def _dots(points: list[Spec], place: Spec, along: str, colour: str) -> list[Spec]:
+    span = {**place, along: {**place[along], "field": "low"}, f"{along}2": {"field": "high"}}
+    ranged = [point for point in points if "low" in point]
+    whiskers = [_layer(ranged, {"type": "rule", "color": colour, "strokeWidth": 1.5, "clip": True}, span)]
+    dots = _layer(points, {"type": "circle", "color": colour, "size": 55, "opacity": 1}, place)
+    return [*whiskers, dots] if ranged else [dots]
+
+
+def _points(series: Series) -> list[Spec]:
+    points = []
+    for step, (x, y) in enumerate(zip(series.x, series.y, strict=True)):
+        estimate = y if isinstance(y, Estimate) else Estimate(y)
+        if estimate.value is not None:
+            ends = dict(zip(("low", "high"), estimate.interval or (), strict=False))
+            points.append({"name": series.name, "step": step, "x": float(x), "value": float(estimate.value), **ends})
+    return points
+
+
+def _shorten(label: str) -> str:
+    return label if len(label) <= 56 else label[:55].rstrip() + "\N{HORIZONTAL ELLIPSIS}"

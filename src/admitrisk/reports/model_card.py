@@ -1,0 +1,145 @@
+"""What the model relies on, and the model card that TRIPOD+AI asks of its developers."""
+
+import math
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+from admitrisk.evaluation import Estimate
+from admitrisk.evaluation.estimate import Z95
+from admitrisk.models.protocol import Term
+from admitrisk.reports.charts import Axis, Panel, dot_chart
+from admitrisk.reports.evidence import Validation
+from admitrisk.reports.page import Bullets, Facts, Section
+from admitrisk.reports.suppression import about, small
+from admitrisk.reports.tables import Column, Table, percent
+from admitrisk.reports.wording import words
+
+CHARTED = 20
+LIMITS = (
+    "A high risk does not show that outreach would help, and a predictor is not a cause.",
+    "Care that the data do not record is invisible, both as a predictor and as an outcome.",
+    "People who use little care look healthier than they may be, so the model can repeat unequal access to care.",
+    "The figures hold for this population and period. Validate again elsewhere, and after changes in coding or feeds.",
+    "Death is not an outcome: someone who dies without a stay counts as not admitted.",
+)
+
+
+def predictors(validation: Validation) -> Section:
+    title, terms = "What does it rely on?", list(validation.terms)
+    if not terms:
+        return Section(title, ["This model has no table of predictors."])
+    odds = any(term.coefficient is not None for term in terms)
+    exact = any(term.standard_error is not None for term in terms)
+    if odds:
+        top = [term for term in terms if term.coefficient is not None]
+        top = (sorted(top, key=lambda term: -(term.coefficient or 0)) if exact else top)[:CHARTED]
+        top.sort(key=lambda term: -(term.coefficient or 0))
+        ratios = [_odds_ratio(term) for term in top]
+        ends = [1.0, *(end for ratio in ratios for end in ratio.interval or [ratio.value or 1.0])]
+        span = max(min(ends), 0.01) / 1.15, min(max(ends), 1000) * 1.15
+        panel = Panel(Axis("Odds ratio (log scale)", span, log=True), ratios, 1.0)
+        heading = "The largest odds ratios" if exact else "Odds ratios of the predictors that matter most"
+        text = "An odds ratio of 2 doubles the odds, all else being equal; for a number, it is per unit. " + (
+            "Lines are 95% intervals, which do not allow for the selection of predictors."
+            if exact
+            else "There are no intervals, because the usual ones are not valid for this kind of fit."
+        )
+    else:
+        top, heading = terms[:CHARTED], "The predictors that matter most"
+        panel = Panel(Axis("Mean effect on the log-odds"), [term.importance for term in top], bars=True)
+        text = "A longer bar moves predictions further, up or down, averaged over the training rows."
+    columns = [
+        Column("Predictor"),
+        Column("Feature"),
+        Column("Training rows", "count"),
+        Column("Mean effect", "number", 4),
+    ]
+    if odds:
+        columns += [Column("Coefficient", "number", 3), Column("Odds ratio", "number", 2, interval=exact)]
+    lines = [
+        (validation.label(t.feature), t.feature, about(t.rows), t.importance, t.coefficient, _odds_ratio(t))
+        for t in terms
+    ]
+    table = Table("predictors", "All predictors", columns, [line[: len(columns)] for line in lines], folded=True)
+    return Section(title, [dot_chart(heading, text, [validation.label(term.feature) for term in top], [panel]), table])
+
+
+def model_card(validation: Validation) -> Section:
+    said, rows, training = words(validation), validation.rows, validation.training
+    facts = [
+        ("Purpose", f"To rank adults by their risk of {said.topic}, so that a care team can choose whom to contact."),
+        ("Not for", "Diagnosis, or refusing care or coverage. A clinician decides what to do about a listed patient."),
+        ("Model", f"{validation.model}, reported by admitrisk {version('admitrisk')}"),
+        (
+            "Outcome",
+            f"A non-obstetric inpatient {said.topic} of the index date, from recorded stays. Observation stays do not count.",
+        ),
+        (
+            "Predictors",
+            "Only facts known before the index date. Race and other extra columns of the people table are never predictors.",
+        ),
+        (
+            "Missing data",
+            "Nothing is imputed. A missing category is a class of its own, and no code means no condition.",
+        ),
+        ("Class imbalance", "Rows are neither resampled nor reweighted by outcome."),
+        ("Validation", validation.method),
+        ("Fairness", "Checked by subgroup above. No adjustment is made."),
+        (
+            "Output",
+            "A probability"
+            + (f", and a tier: {_plain([tier.name for tier in validation.tiers])}." if validation.tiers else "."),
+        ),
+    ]
+    if len(rows) and not small(len(rows)):
+        first, last = rows["index_date"].min(), rows["index_date"].max()
+        # A readmission row's index date is one patient's discharge, so it is given to the month.
+        width = 7 if validation.question == "readmission" else 10
+        facts.append(("Index dates validated", " to ".join(dict.fromkeys([str(first)[:width], str(last)[:width]]))))
+    if training:
+        size = f"{about(training.rows).capitalize()} rows with {about(training.events)} {said.events}"
+        size += f"; {training.parameters:,} parameters" if training.parameters else ""
+        facts.append(("Training", size + (f"; AUC {training.auc:.3f} on those rows." if training.auc else ".")))
+    details = {name: value for name, value in validation.details.items() if name != "notes"}
+    return Section(
+        "Model card",
+        [
+            Facts(facts),
+            _facts("Settings", validation.settings),
+            _facts("Fitting", details),
+            _facts("Data by feed", validation.data_dates),
+            _facts("Code tables", validation.code_tables),
+            _facts("Left unmapped", {kind: _coarse(share) for kind, share in validation.unmapped.items()}),
+            Bullets(LIMITS, "Limits"),
+            "For your organisation to add, as TRIPOD+AI asks: the care setting, ethical approval, funding, conflicts of "
+            "interest, protocol and registration, data sharing, and how patients were involved.",
+        ],
+    )
+
+
+def _odds_ratio(term: Term) -> Estimate:
+    if term.coefficient is None:
+        return Estimate()
+    margins = [0.0] if term.standard_error is None else [0.0, -Z95 * term.standard_error, Z95 * term.standard_error]
+    return Estimate(*(math.exp(min(term.coefficient + margin, 20)) for margin in margins))
+
+
+def _coarse(share: float | None) -> str:
+    return "under 1%" if share and share < 0.01 else percent(share, 0)
+
+
+def _facts(title: str, values: Mapping[str, Any]) -> Facts:
+    return Facts([(str(name).replace("_", " "), _plain(value)) for name, value in values.items()], title)
+
+
+def _plain(value: Any, nested: bool = False) -> str:
+    """A JSON value as a reader would write it."""
+    if isinstance(value, Mapping):
+        text = "; ".join(f"{str(name).replace('_', ' ')}: {_plain(item, True)}" for name, item in value.items())
+        return f"({text})" if nested and text else text or "none"
+    if isinstance(value, list | tuple):
+        return ", ".join(_plain(item, True) for item in value) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "none" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
