@@ -45,8 +45,8 @@ def deliver(
         raise InputError(f"No day is after {after} and up to {through}. Give an earlier `after`.")
     if not sources or not set(sources) <= set(SOURCES):
         raise InputError(f"{sources!r} is not a list of sources. Give ehr, claims or both.")
-    if out.exists() and out.samefile(folder):
-        raise InputError(f"A delivery into {out} would replace the simulation itself. Give another folder.")
+    if (there := read_settings(out)) is not None and "through" not in there:
+        raise InputError(f"A delivery into {out} would replace the simulation there. Give another folder.")
     paths = {table: folder / f"{table}.{settings['file_format']}" for table in PLAIN}
     for path in paths.values():
         if not path.is_file():
