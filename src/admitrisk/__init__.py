@@ -1,1 +1,33 @@
-"""Predict hospital admissions and readmissions from EHR extracts and claims."""
+"""Predict hospital admissions and readmissions from EHR extracts and claims.
+
+The verbs are those of the command line. Each is imported on first use, so that starting up stays quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from admitrisk.errors import InputError
+
+if TYPE_CHECKING:
+    from admitrisk.simulation import simulate as simulate
+    from admitrisk.workflows.cohort import cohort as cohort
+    from admitrisk.workflows.evaluate import evaluate as evaluate
+    from admitrisk.workflows.train import train as train
+
+_VERBS = {
+    "simulate": "simulation",
+    "cohort": "workflows.cohort",
+    "train": "workflows.train",
+    "evaluate": "workflows.evaluate",
+}
+__all__ = ["InputError", *_VERBS]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _VERBS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_VERBS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

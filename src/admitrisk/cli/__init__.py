@@ -1,1 +1,60 @@
 """The command line, which only parses and prints."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from admitrisk import progress
+from admitrisk.cli import modelling, simulating
+from admitrisk.errors import InputError
+
+# In the order that help lists them.
+COMMANDS = (
+    simulating.simulate,
+    modelling.cohort,
+    modelling.train,
+    modelling.evaluate,
+)
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        typer.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(version("admitrisk"))
+        raise typer.Exit
+
+
+def _start(
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show how long each step takes.")] = False,
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Predict hospital admissions and readmissions from EHR extracts and claims. Try `admitrisk demo`."""
+    progress.log.handlers = [_Stderr()]
+    progress.log.setLevel(logging.DEBUG if verbose else logging.INFO)
+
+
+def application() -> typer.Typer:
+    # Typer's own tracebacks print local variables, which could be patients.
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, callback=_start)
+    for command in COMMANDS:
+        if isinstance(command, typer.Typer):
+            app.add_typer(command)
+        else:
+            app.command()(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        application()(arguments, prog_name="admitrisk")
+    except InputError as error:
+        typer.echo(error, err=True)
+        sys.exit(2)

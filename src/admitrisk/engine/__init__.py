@@ -1,6 +1,6 @@
 """Runs named SQL steps."""
 
 from admitrisk.engine.duck import DuckEngine, connect, identifier, literal
-from admitrisk.engine.steps import Engine, Steps
+from admitrisk.engine.steps import Engine, Steps, listed
 
-__all__ = ["DuckEngine", "Engine", "Steps", "connect", "identifier", "literal"]
+__all__ = ["DuckEngine", "Engine", "Steps", "connect", "identifier", "listed", "literal"]

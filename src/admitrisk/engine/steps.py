@@ -6,7 +6,7 @@ which each engine supplies.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -46,3 +46,8 @@ class Steps:
 
     def __call__(self, step: str, /, **tables: str) -> str:
         return self._text[step].format(**tables)
+
+
+def listed(words: Iterable[str]) -> str:
+    """The product's own codes as the inside of `IN (...)`. Users' text is bound instead."""
+    return ", ".join(f"'{word}'" for word in words)

@@ -1,0 +1,3 @@
+from admitrisk.cli import main
+
+main()

@@ -1,0 +1,130 @@
+"""`cohort`, `train` and `evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import admitrisk
+from admitrisk.cli.asking import QuestionArgument, with_asking
+from admitrisk.cli.common import DEFAULT_STORE, JsonOption, ModelArgument, StoreOption, command_line, finish
+
+if TYPE_CHECKING:
+    from admitrisk.workflows.validating import Validated
+
+MODELS = (
+    "logistic, paper, boosted, ensemble; for readmission lace, hospital; with the neural extra content, gru, "
+    "gru-word2vec, retain, word2vec-lr, med2vec-lr."
+)
+FoldsOption = Annotated[int | None, typer.Option(metavar="K", help="Cross-validate over people instead of 80/20.")]
+SeedOption = Annotated[int, typer.Option(help="Seeds the fit. The split of people never changes.")]
+DeviceOption = Annotated[str, typer.Option(help="Where sequence models train: cpu, cuda or mps.")]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A model's own setting, such as preset=paper.")
+]
+PredictionsOption = Annotated[Path | None, typer.Option(metavar="CSV", help="Write each tested row's risk.")]
+
+
+@with_asking
+def cohort(
+    question: QuestionArgument,
+    out: Annotated[Path, typer.Option(metavar="CSV", help="Where to write person_id, index_date and outcome.")],
+    features: Annotated[Path | None, typer.Option(metavar="CSV", help="Also write each row's features.")] = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+    **asking: Any,
+) -> None:
+    """Write a question's rows and outcomes, counting each exclusion."""
+    found = admitrisk.cohort(question, store=store, out=out, features=features or False, **asking)
+    events = int(found.rows["outcome"].sum())
+    finish(
+        {"rows": len(found.rows), "events": events, "candidates": found.candidates, "left_out": dict(found.left_out)},
+        as_json,
+        lines=[found.flow, f"{events:>12,}  Events"],
+        wrote=filter(None, [out, features]),
+        then=command_line("train", question, "--out", "model", store=store),
+    )
+
+
+@with_asking
+def train(
+    question: QuestionArgument,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder for the model and its report.")],
+    model: Annotated[str, typer.Option(metavar="NAME", help=MODELS)] = "logistic",
+    folds: FoldsOption = None,
+    seed: SeedOption = 0,
+    device: DeviceOption = "cpu",
+    options: SetOption = None,
+    without_sensitive: Annotated[
+        bool, typer.Option("--without-sensitive", help="Leave sensitive conditions and drugs out of the model.")
+    ] = False,
+    predictions: PredictionsOption = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+    **asking: Any,
+) -> None:
+    """Fit and validate a model, and write it with its report."""
+    result = admitrisk.train(
+        question,
+        out=out,
+        model=model,
+        store=store,
+        folds=folds,
+        seed=seed,
+        device=device,
+        options=options,
+        without_sensitive=without_sensitive,
+        predictions=predictions,
+        **asking,
+    )
+    _finish(result, as_json, [out, result.report, predictions], out, store)
+
+
+@with_asking
+def evaluate(
+    model: ModelArgument,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The report's folder. Default: MODEL/evaluation.")
+    ] = None,
+    predictions: PredictionsOption = None,
+    recalibrate: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save a copy of the model, with risks adjusted to these rows.")
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+    **asking: Any,
+) -> None:
+    """Test a model on another store or period."""
+    result = admitrisk.evaluate(model, store=store, out=out, predictions=predictions, recalibrate=recalibrate, **asking)
+    _finish(result, as_json, [result.report, predictions, recalibrate], recalibrate or model, store)
+
+
+def summary(result: "Validated") -> list[str]:
+    figures, card = result.figures, result.model.card
+    low, high = figures["auc_ci"] or (None, None)
+    tested = len(result.predictions)
+    return [
+        f"{card.model} model of {card.question.name}{' (simulated data)' * figures['simulated']}: "
+        f"{figures['rows']:,} rows, {figures['events']:,} events"
+        + (f", {tested:,} rows tested" if tested != figures["rows"] else ""),
+        f"AUC {number(figures['auc'])} (95% interval {number(low)} to {number(high)}), "
+        f"average precision {number(figures['average_precision'])}, "
+        f"calibration slope {number(figures['calibration_slope'], 2)}",
+        f"The riskiest 5% of rows hold {figures['top_5']:.0%} of the events.",
+    ]
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return "undefined" if value is None else f"{value:.{digits}f}"
+
+
+def _finish(result: "Validated", as_json: bool, wrote: list[Path | None], model: Path, store: Path) -> None:
+    for note in result.notes:
+        typer.echo(f"Note: {note}", err=True)
+    finish(
+        result.figures | {"model": result.model.card.model, "report": result.report, "notes": result.notes},
+        as_json,
+        lines=summary(result),
+        wrote=filter(None, wrote),
+        then=command_line("score", model, "--out", "list.csv", store=store),
+    )

@@ -1,0 +1,35 @@
+"""`simulate` and `demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import admitrisk
+from admitrisk.cli.common import JsonOption, command_line, finish
+
+PeopleOption = Annotated[int, typer.Option(metavar="N", help="How many people to make up.")]
+SeedOption = Annotated[int, typer.Option(metavar="S", min=0, help="The same seed and end give the same files.")]
+
+
+def simulate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the plain tables.")],
+    people: PeopleOption = 20_000,
+    seed: SeedOption = 0,
+    end: Annotated[str | None, typer.Option(metavar="DATE", help="The day of the extract. Default: today.")] = None,
+    months: Annotated[int, typer.Option(help="The length of the history.")] = 36,
+    file_format: Annotated[str, typer.Option("--format", help="csv or parquet.")] = "csv",
+    as_json: JsonOption = False,
+) -> None:
+    """Write plain tables for a made-up health system, with EHR and claims."""
+    from admitrisk.questions.question import day_of
+
+    last = day_of("--end", end) if end else None
+    made = admitrisk.simulate(folder, people, seed, end=last, months=months, file_format=file_format)
+    finish(
+        {"rows": made.rows, "start": made.start, "end": made.end, "simulated": True},
+        as_json,
+        lines=[f"Simulated {people:,} people from {made.start} to {made.end}. None of them is real."],
+        wrote=[folder],
+        then=command_line("load", folder),
+    )

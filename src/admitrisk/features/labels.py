@@ -1,0 +1,143 @@
+"""Features in plain words: in general, and as they are true of one patient."""
+
+from admitrisk import codes
+
+# Singular and plural of what each `count:` and `since:` feature counts.
+_THINGS = {
+    "inpatient": ("admission", "admissions"),
+    "emergency": ("emergency visit", "emergency visits"),
+    "observation": ("observation stay", "observation stays"),
+    "outpatient": ("outpatient visit", "outpatient visits"),
+    "other": ("day of other care", "days of other care"),
+    "inpatient-days": ("night in hospital", "nights in hospital"),
+    "hcc": ("serious condition", "serious conditions"),
+    "ccs": ("kind of diagnosis", "kinds of diagnosis"),
+    "drug": ("class of medicine", "classes of medicine"),
+    "px": ("kind of procedure", "kinds of procedure"),
+    "emergency-before-stay": (
+        "emergency visit in the 6 months before this stay",
+        "emergency visits in the 6 months before this stay",
+    ),
+    "inpatient-before-stay": ("admission in the year before this stay", "admissions in the year before this stay"),
+    "stay-diagnoses": ("diagnosis on this stay", "diagnoses on this stay"),
+}
+_CARE = {
+    "inpatient": "Admitted",
+    "emergency": "Emergency visit",
+    "observation": "Observation stay",
+    "outpatient": "Outpatient visit",
+}
+_FIXED = {
+    "age": "Age",
+    "age:76+": "Age 76 or over",
+    "sex:missing": "Sex not recorded",
+    "sex:other": "Sex recorded as other",
+    "payer:commercial": "Commercial insurance",
+    "payer:other": "Other or no insurance",
+    "payer:missing": "Payer not recorded",
+    "bmi:missing": "BMI not recorded",
+    "bmi:<18.5": "Underweight",
+    "bmi:40+": "BMI 40 or over",
+    "smoking:current": "Current smoker",
+    "smoking:former": "Former smoker",
+    "smoking:never": "Never smoked",
+    "smoking:missing": "Smoking status not recorded",
+    "had:obstetric-stay": "Obstetric stay",
+    "stay:days": "Nights in this stay",
+    "stay:planned": "This stay was planned",
+    "stay:unplanned": "This stay was unplanned",
+    "stay:emergency": "Admitted after an emergency visit",
+    "stay:procedure": "Procedure during this stay",
+    "stay:cancer": "Cancer diagnosis on this stay",
+    "stay:status:home": "Discharged home",
+    "stay:status:home-health": "Discharged with home health care",
+    "stay:status:nursing-facility": "Discharged to a nursing facility",
+    "stay:status:rehabilitation": "Discharged to a specialist facility",
+    "stay:status:hospice": "Discharged to hospice",
+    "stay:status:against-advice": "Left against medical advice",
+    "stay:status:transfer": "Transferred to another hospital",
+    "stay:status:other": "Discharged elsewhere",
+    "setting:inpatient": "Hospital stay",
+    "setting:discharge": "Discharged from hospital",
+    "setting:other": "Other care",
+}
+# Features that say something about a group of codes, and how each reads.
+_ABOUT = {
+    "recent:": "{}, recorded recently",
+    "repeated:": "{}, recorded repeatedly",
+    "stay:principal:": "{} as the main reason for this stay",
+    "stay:dx:": "{} on this stay",
+}
+_GROUPS = ("hcc:", "ccs:", "dx:", "px:", "drug:", "charlson:", "lab:")
+
+
+def subject(name: str) -> str | None:
+    """The group of codes, or the laboratory test, that a feature is about."""
+    for prefix in _ABOUT:
+        if name.startswith(prefix):
+            return name.removeprefix(prefix)
+    kind, _, rest = name.partition(":")
+    if kind in ("value", "measured"):
+        return f"lab:{rest}"
+    if name.startswith("stay:px:"):
+        return rest
+    return name if name.startswith(_GROUPS) else None
+
+
+def label(name: str) -> str:
+    """What a feature or token means, whatever its value."""
+    kind, _, rest = name.partition(":")
+    if name in _FIXED:
+        return _FIXED[name]
+    if about := subject(name):
+        forms = _ABOUT | {"stay:px:": "{} during this stay", "measured:": "{} measured", "lab:": "{} measured"}
+        return next((form for prefix, form in forms.items() if name.startswith(prefix)), "{}").format(
+            codes.label(about)
+        )
+    if kind in _CARE:
+        return f"{_CARE[kind]} {'in the last month' if rest == '0-1m' else f'{rest[:-1]} months ago'}"
+    if kind == "setting":
+        return _CARE[rest]
+    if kind == "count":
+        return _capital(_THINGS[rest][1])
+    if kind == "since":
+        return f"Days since the last {_THINGS[rest][0]}"
+    if name.startswith("stay:drg:"):
+        return f"DRG {name.removeprefix('stay:drg:')} for this stay"
+    return {"age": f"Age {rest}", "bmi": f"BMI {rest}"}.get(kind, _capital(rest or name))
+
+
+def describe(name: str, value: float) -> str:
+    """A feature as it is true of one patient, such as "3 emergency visits"."""
+    kind, _, rest = name.partition(":")
+    if name == "age":
+        return f"Age {int(value)}"
+    if name == "stay:days":
+        return f"Stay of {_many(value, 'night', 'nights')}"
+    if kind == "count":
+        return _many(value, *_THINGS[rest])
+    if kind == "since":
+        return f"Last {_THINGS[rest][0]} {_many(value, 'day', 'days')} ago"
+    if kind == "value":
+        number = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return f"{label(name)} {number} {codes.unit_of(rest) or ''}".strip()
+    return label(name)
+
+
+def topic(name: str) -> str:
+    """Features with one topic tell a reader the same thing, so a list of reasons gives only one of them."""
+    kind, _, rest = name.partition(":")
+    if kind in ("count", "since", "setting"):
+        return rest.removesuffix("-days").removesuffix("-before-stay")
+    if kind in (*_CARE, "age", "bmi"):
+        return kind
+    about = subject(name)
+    return codes.label(about).lower() if about else name
+
+
+def _many(value: float, one: str, several: str) -> str:
+    return f"{value:,.0f} {one if round(value) == 1 else several}"
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

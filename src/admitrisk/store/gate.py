@@ -1,0 +1,98 @@
+"""The as-of gate: the one way from stored facts to anything that a model sees."""
+
+from datetime import date
+
+from admitrisk.codes import DEATH_STATUSES
+from admitrisk.engine import Engine, Steps, listed
+
+SQL = Steps(__file__, "gate.sql")
+
+NEVER = date(9999, 12, 31)
+LOOK_BACK = 12  # months
+ALL_HISTORY = 12 * 200
+CLAIMS_LAG = 3  # months
+LONGEST_LAG = 24
+
+_CODE = ["feed", "source", "person_id", "system", "code", "date", "version", "setting"]
+_COLUMNS = {
+    "encounters": ["feed", "source", "person_id", "version", "setting", "start_date", "facility"],
+    "diagnoses": [*_CODE, "rank"],
+    "procedures": [*_CODE, "rank"],
+    "medications": [*_CODE, "name"],
+    "measurements": ["feed", "source", "person_id", "name", "value", "unit", "date"],
+}
+_AT_DISCHARGE = ("end_date", "discharge_status", "drg", "obstetric", "planned")
+
+
+def system_on(system: str, day: str) -> str:
+    """SQL that settles an ICD code valid in both versions by its date. The United States changed on 2015-10-01."""
+    by_date = f"CASE WHEN {day} < DATE '2015-10-01' THEN 'icd9' ELSE 'icd10' END"
+    return f"CASE WHEN {system} = 'icd' THEN {by_date} ELSE {system} END"
+
+
+class Gate:
+    """Turns `stored_<table>` into `persons`, `spans`, and facts as they were visible or as they finally stand."""
+
+    def __init__(self, engine: Engine, claims_lag: int = CLAIMS_LAG) -> None:
+        self.engine, self.claims_lag = engine, claims_lag
+        self._values = {"lag": claims_lag, "never": NEVER}
+        self._made = 0
+        engine.view("dated_encounters", SQL("dated_encounters"), **self._values)
+        engine.table("revisions", SQL("revisions"))
+        engine.view("versions", SQL("versions"), **self._values)
+        engine.table("persons", SQL("persons", death_statuses=listed(DEATH_STATUSES)), **self._values)
+        engine.table("spans", SQL("spans"), **self._values)
+
+    def visible(
+        self,
+        table: str,
+        rows: str,
+        *,
+        months: int = LOOK_BACK,
+        source: str | None = None,
+        where: str = "true",
+        of_stays: bool = False,
+    ) -> str:
+        """Name a view of the facts that each of `rows` (row_id, person_id, index_date) may see.
+
+        The look-back is `months`, plus the lag for claims. `where` narrows the stored rows first, for speed; for
+        encounters it applies once their versions are settled. `of_stays` keeps only the codes of inpatient encounters.
+        """
+        windows, name = self._name("windows"), self._name(f"visible_{table}")
+        self.engine.table(windows, SQL("windows", rows=rows), months=months, **self._values)
+        columns = [f"f.{column}" for column in _COLUMNS[table]]
+        if table == "encounters":
+            columns += [f"CASE WHEN f.end_date < w.index_date THEN f.{c} END AS {c}" for c in _AT_DISCHARGE]
+        elif first := self.engine.fetch(f"SELECT min(claims_from) FROM {windows}")[0][0].as_py():
+            where = f"({where}) AND coalesce(date >= DATE '{first.isoformat()}', true)"
+        facts = self._facts(table, where, of_stays)
+        sql = SQL("visible", columns=", ".join(columns), facts=facts, windows=windows, day=_day(table))
+        self.engine.view(name, sql, source=source)
+        return name
+
+    def final(self, table: str, *, where: str = "true", of_stays: bool = False) -> str:
+        """Name a view of everything in the store, in its last version. This is for outcomes, never for features."""
+        name = self._name(f"final_{table}")
+        self.engine.view(name, SQL("final", facts=self._facts(table, where, of_stays), day=_day(table)), **self._values)
+        return name
+
+    def _facts(self, table: str, where: str, of_stays: bool) -> str:
+        name = self._name(f"dated_{table}")
+        if table == "encounters":
+            sql = f"SELECT * FROM versions WHERE NOT cancelled AND ({where})"
+        elif table == "measurements":
+            sql = f"{SQL('dated_measurements')} WHERE {where}"
+        else:
+            codes = f"(SELECT * FROM stored_{table} WHERE {where})"
+            sql = SQL("dated_codes", codes=codes, detail=_COLUMNS[table][-1], system=system_on("system", "date"))
+            sql += " AND setting = 'inpatient'" * of_stays
+        self.engine.view(name, sql, **self._values)
+        return name
+
+    def _name(self, stem: str) -> str:
+        self._made += 1
+        return f"{stem}_{self._made}"
+
+
+def _day(table: str) -> str:
+    return "start_date" if table == "encounters" else "date"

@@ -1,0 +1,129 @@
+-- The as-of gate. Every fact gets the day it became `known` and the day a later version `superseded` it.
+-- It is visible on index date D when known < D <= superseded. `greatest` and `least` ignore NULL.
+
+-- step: dated_encounters
+-- One row per encounter version, with the day it became known.
+SELECT feed, source, person_id, encounter_id, version, delivery, basis, setting, start_date, end_date, facility,
+    discharge_status, drg, obstetric, planned, cancelled,
+    greatest(start_date, CASE
+        WHEN basis <> 'assumed' THEN known_date
+        WHEN source = 'claims' THEN least(known_date, add_months(coalesce(end_date, start_date), $lag))
+    END) AS known
+FROM stored_encounters
+
+-- step: revisions
+-- One row per version of an encounter that has several. A version with no date of its own cannot have been known
+-- before one that was delivered earlier, or an undated correction would lose to what it corrects.
+WITH revised AS (
+    SELECT feed, person_id, encounter_id
+    FROM stored_encounters
+    WHERE encounter_id IS NOT NULL
+    GROUP BY feed, person_id, encounter_id
+    HAVING count(*) > 1
+),
+ordered AS (
+    SELECT e.feed, e.person_id, e.encounter_id, e.version, e.delivery, e.cancelled, e.start_date, e.end_date,
+        e.setting, e.facility, e.discharge_status, e.drg, e.obstetric, e.planned,
+        greatest(e.known, CASE WHEN e.basis = 'assumed' THEN max(e.known) OVER (
+            PARTITION BY e.feed, e.person_id, e.encounter_id
+            ORDER BY e.delivery RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        ) END) AS known
+    FROM dated_encounters e
+    JOIN revised r ON r.feed = e.feed AND r.person_id = e.person_id AND r.encounter_id = e.encounter_id
+)
+SELECT version, known, lead(known) OVER (
+    PARTITION BY feed, person_id, encounter_id
+    -- The columns after `end_date` only make the order the same on every run.
+    ORDER BY known, delivery, cancelled, end_date NULLS FIRST, start_date, setting DESC, facility NULLS FIRST,
+        discharge_status NULLS FIRST, drg NULLS FIRST, obstetric NULLS FIRST, planned NULLS FIRST
+) AS superseded
+FROM ordered
+
+-- step: versions
+-- One row per encounter version, cancellations included, with the span in which it is the current one.
+SELECT e.feed, e.source, e.person_id, e.encounter_id, e.version, e.setting, e.start_date, e.end_date, e.facility,
+    e.discharge_status, e.drg, e.obstetric, e.planned, e.cancelled,
+    coalesce(r.known, e.known) AS known, coalesce(r.superseded, $never) AS superseded
+FROM dated_encounters e
+LEFT JOIN revisions r ON r.version = e.version
+
+-- step: persons
+-- One row per person. The latest delivered value wins, and a death from any feed stands.
+WITH stated AS (
+    SELECT person_id, max_by(birth_date, arrival) AS birth_date,
+        max_by(sex, CASE WHEN sex IS NOT NULL THEN arrival END) AS sex,
+        max_by(death_date, CASE WHEN death_date IS NOT NULL THEN arrival END) AS death_date
+    FROM (SELECT *, CAST(delivery AS BIGINT) * 1000000000000 + position AS arrival FROM stored_people) p
+    GROUP BY person_id
+),
+died_in_care AS (
+    SELECT person_id, min(end_date) AS death_date
+    FROM versions
+    WHERE discharge_status IN ({death_statuses}) AND superseded = $never AND NOT cancelled
+    GROUP BY person_id
+)
+SELECT s.person_id, s.birth_date, s.sex, coalesce(s.death_date, d.death_date) AS death_date
+FROM stated s
+LEFT JOIN died_in_care d ON d.person_id = s.person_id
+
+-- step: spans
+-- One row per feed and span of coverage. The latest delivered end wins among spans with one payer and start.
+SELECT DISTINCT feed, source, person_id, payer, start_date, end_date
+FROM (
+    SELECT feed, source, person_id, payer, start_date, first_value(coalesce(end_date, $never)) OVER (
+        PARTITION BY person_id, lower(payer), start_date ORDER BY delivery DESC, position DESC
+    ) AS end_date
+    FROM stored_coverage
+) s
+WHERE end_date >= start_date
+
+-- step: dated_codes
+-- One row per code and encounter version that it belongs to. It waits for that version and for the encounter's end.
+SELECT feed, source, person_id, {system} AS system, code, {detail}, date, version, setting,
+    greatest(date, encounter_known, CASE
+        WHEN basis <> 'assumed' THEN known_date
+        WHEN source = 'claims' THEN least(known_date, add_months(date, $lag))
+    END) AS known,
+    superseded
+FROM (
+    SELECT c.feed, c.source, c.person_id, c.system, c.code, c.{detail}, c.basis, c.known_date, v.version, v.setting,
+        coalesce(c.date, v.end_date, v.start_date) AS date,
+        CASE WHEN v.version IS NOT NULL THEN greatest(v.known, coalesce(v.end_date, $never)) END AS encounter_known,
+        coalesce(v.superseded, $never) AS superseded
+    FROM {codes} c
+    LEFT JOIN versions v ON v.feed = c.feed AND v.person_id = c.person_id AND v.encounter_id = c.encounter_id
+    WHERE v.version IS NULL OR (NOT v.cancelled AND coalesce(c.version = v.version, true))
+) c
+WHERE date IS NOT NULL
+
+-- step: dated_measurements
+-- One row per measurement.
+SELECT feed, source, person_id, name, value, unit, date,
+    greatest(date, CASE
+        WHEN basis <> 'assumed' THEN known_date
+        WHEN source = 'claims' THEN least(known_date, add_months(date, $lag))
+    END) AS known,
+    $never AS superseded
+FROM stored_measurements
+
+-- step: windows
+-- One row per row asked about, with the first day of its look-back for each source.
+SELECT row_id, person_id, index_date,
+    add_months(index_date, -$months) AS ehr_from, add_months(index_date, -$months - $lag) AS claims_from
+FROM {rows}
+
+-- step: visible
+-- One row per row asked about and fact that it may see.
+SELECT w.row_id, w.index_date, {columns}
+FROM {facts} f
+JOIN {windows} w ON w.person_id = f.person_id
+WHERE f.known < w.index_date AND w.index_date <= f.superseded
+    AND f.{day} >= CASE WHEN f.source = 'claims' THEN w.claims_from ELSE w.ehr_from END
+    AND f.source = coalesce($source, f.source)
+
+-- step: final
+-- One row per fact as it finally stands, for outcomes. Care after death, or of nobody in `people`, is not used.
+SELECT f.*
+FROM {facts} f
+JOIN persons p ON p.person_id = f.person_id
+WHERE f.superseded = $never AND f.{day} <= coalesce(p.death_date, $never)

@@ -1,0 +1,81 @@
+"""Who is who: following the crosswalk, and erasing people."""
+
+import secrets
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from admitrisk.engine import literal
+from admitrisk.store.layout import ALIASES
+from admitrisk.store.manifest import Manifest
+from admitrisk.store.schema import PLAIN
+from admitrisk.store.writing import Draft, drafting
+
+PERSONAL = (*PLAIN, "exclusions", "crosswalk", ALIASES)
+
+
+def resolve_crosswalk(draft: Draft) -> None:
+    """Map each id to the end of its chain. In a cycle, which has no end, the latest row names the person."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = draft.engine.fetch(
+        f"""SELECT other_id, person_id FROM {draft.hold("crosswalk")} WHERE other_id <> person_id
+        ORDER BY delivery, position"""
+    )
+    count = links.num_rows
+    coded = pa.concat_arrays([column.combine_chunks() for column in links.columns]).dictionary_encode()
+    old, new = np.split(coded.indices.to_numpy(), [count])
+    size = len(coded.dictionary)
+    groups, group = connected_components(coo_array((np.ones(count), (old, new)), shape=(size, size)), directed=False)
+    # An id that is never mapped onward ranks above every other; then the later row wins.
+    order = np.lexsort([np.arange(count), ~np.isin(new, old)])
+    best = np.zeros(groups, dtype=np.int64)
+    np.maximum.at(best, group[new[order]], np.arange(count))
+    person = coded.dictionary.take(new[order][best][group])
+    draft.engine.register("followed", pa.table({"other_id": coded.dictionary, "person_id": person}))
+    draft.write(ALIASES, "", "FROM followed WHERE other_id <> person_id")
+
+
+def erase(draft: Draft, ids: str) -> tuple[list[str], int]:
+    """Remove the people whose ids a query gives, under all their ids. Returns those ids and the rows removed."""
+    aliases = draft.hold(ALIASES)
+    draft.engine.table(
+        "erased",
+        f"""WITH named AS (
+            SELECT coalesce(a.person_id, i.person_id) AS person_id
+            FROM ({ids}) i(person_id) LEFT JOIN {aliases} a ON a.other_id = i.person_id
+        ) SELECT person_id FROM named UNION SELECT other_id FROM {aliases} SEMI JOIN named USING (person_id)""",
+    )
+    removed = 0
+    for table in PERSONAL:
+        for feed in list(draft.manifest.files.get(table, {})):
+            held = draft.hold(table, [feed])
+            count = draft.engine.fetch(f"SELECT count(*) FROM {held} SEMI JOIN erased USING (person_id)")[0][0].as_py()
+            if count:
+                draft.write(table, feed, f"FROM {held} ANTI JOIN erased USING (person_id)")
+                removed += count
+    manifest = draft.manifest
+    manifest.salt = manifest.salt or secrets.token_hex(16)
+    erased = draft.engine.fetch(f"SELECT person_id, {digest(manifest, 'person_id')} AS digest FROM erased")
+    manifest.forgotten = sorted({*manifest.forgotten, *erased["digest"].to_pylist()})
+    draft.purge = True
+    return sorted(erased["person_id"].to_pylist()), removed
+
+
+def digest(manifest: Manifest, column: str) -> str:
+    """SQL for the digest under which an erased id is remembered."""
+    return f"sha256({literal(manifest.salt)} || {column})"
+
+
+def is_forgotten(manifest: Manifest, column: str) -> str:
+    """SQL that is true of an erased id."""
+    return f"{digest(manifest, column)} IN (SELECT unnest(CAST({literal(manifest.forgotten)} AS VARCHAR[])))"
+
+
+def forget(store: Path, person_id: str) -> tuple[list[str], int]:
+    """Erase a person from the plain tables and keep them out of later loads. Returns their ids and the rows removed."""
+    Manifest.read(store)
+    with drafting(store) as draft:
+        return erase(draft, f"SELECT {literal(person_id)}")

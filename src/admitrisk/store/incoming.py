@@ -1,0 +1,122 @@
+"""Bringing a delivery's tables into the stored shape, as `incoming_<table>`."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import date
+
+import duckdb
+import pyarrow as pa
+
+from admitrisk import codes
+from admitrisk.engine import identifier, literal
+from admitrisk.store.delivery import Delivery
+from admitrisk.store.layout import DETAILS
+from admitrisk.store.schema import CODED, FACTS, SITE, TABLES
+
+
+@dataclass
+class Incoming:
+    db: duckdb.DuckDBPyConnection
+    delivery: Delivery
+    number: int
+    feed: str | None
+    received: date | None
+    established: list[str]  # feeds that already hold facts, for which this delivery is not history
+    rows: dict[str, int] = field(default_factory=dict)
+    oddities: Counter[str] = field(default_factory=Counter)
+    people_columns: list[str] = field(default_factory=list)
+
+    def read(self) -> None:
+        """Scan each of the reader's tables once. Encounters come before the codes that refer to them."""
+        for table in TABLES:
+            if table in self.delivery.tables:
+                self._read(table)
+
+    def _columns(self, table: str) -> list[str]:
+        return self.db.sql(f"SELECT * FROM {self.delivery.tables[table]}").columns
+
+    def _read(self, table: str) -> None:
+        given = self._columns(table)
+        schema = TABLES[table].columns
+        select = [f"CAST({c if c in given else 'NULL'} AS {kind}) AS {c}" for c, kind in schema.items()]
+        if table == "people":
+            self.people_columns = [column for column in given if column not in schema]
+            pairs = (f"{literal(c)}: coalesce(CAST({identifier(c)} AS VARCHAR), '')" for c in self.people_columns)
+            select.append(f"CAST(MAP {{{', '.join(pairs)}}} AS {DETAILS}) AS details")
+        read = f"read_{table}"
+        self.db.execute(
+            f"CREATE OR REPLACE TEMP TABLE {read} AS SELECT {', '.join(select)} FROM {self.delivery.tables[table]}"
+        )
+        self.rows[table] = self._count(read)
+        rows = f"(SELECT *, rowid AS position FROM {read})" if table not in FACTS else read
+        if table in CODED and "source" not in given and self._encounters_state_sources():
+            rows = f"""(SELECT t.* REPLACE (e.source AS source) FROM {rows} t LEFT JOIN (
+                SELECT person_id, encounter_id, min(source) AS source FROM read_encounters GROUP BY ALL
+            ) e USING (person_id, encounter_id))"""
+        rows = self._with_feed(table, self._mend(table, read, rows))
+        self.db.execute(f"CREATE OR REPLACE TEMP VIEW incoming_{table} AS SELECT * FROM {rows}")
+
+    def _encounters_state_sources(self) -> bool:
+        """If so, a code takes its encounter's source (`claims` sorts first), or it would slip past the claims lag."""
+        return "encounters" in self.delivery.tables and "source" in self._columns("encounters")
+
+    def _count(self, rows: str, where: str = "true") -> int:
+        return self.db.sql(f"SELECT count(*) FROM {rows} WHERE {where}").fetchall()[0][0]
+
+    def _mend(self, table: str, read: str, rows: str) -> str:
+        if table == "people":
+            return f"(SELECT * REPLACE ({_real('death_date')} AS death_date) FROM {rows})"
+        if table == "coverage":
+            self.oddities["coverage spans end before they start, so they are not used"] = self._count(
+                read, "end_date < start_date"
+            )
+            return f"(SELECT * REPLACE ({_real('end_date')} AS end_date) FROM {rows})"
+        if table == "encounters":
+            self.oddities["encounters end before they start, so they count as same-day"] = self._count(
+                read, "end_date < start_date"
+            )
+            rows = self._translate(read, rows, ["discharge_status"], lambda text: [codes.normalise_status(text)])
+            rows = self._translate(read, rows, ["drg"], lambda text: [codes.normalise_drg(text)])
+            return f"""(SELECT * REPLACE (
+                CASE WHEN {_real("end_date")} IS NOT NULL THEN greatest(start_date, end_date)
+                    WHEN setting NOT IN ('inpatient', 'observation') THEN start_date END AS end_date,
+                coalesce(cancelled, false) AS cancelled) FROM {rows})"""
+        if table in CODED:
+            return self._translate(read, rows, ["system", "code"], lambda *pair: codes.normalise_code(table, *pair))
+        return rows
+
+    def _translate(self, read: str, rows: str, columns: list[str], rule: Callable) -> str:
+        """Apply a Python rule to each distinct value of some columns. Rows without the last one are left alone."""
+        found = self.db.sql(f"SELECT DISTINCT {', '.join(columns)} FROM {read} WHERE {columns[-1]} IS NOT NULL")
+        changed = [(*old, *new) for old in found.fetchall() if tuple(new := rule(*old)) != old]
+        if not changed:
+            return rows
+        names = [*(f"old_{column}" for column in columns), *columns]
+        pairs = pa.table([pa.array(values, pa.string()) for values in zip(*changed, strict=True)], names=names)
+        lookup = f"{read}_{columns[-1]}"
+        self.db.register(lookup, pairs)
+        matched = f"m.old_{columns[-1]} IS NOT NULL"
+        return f"""(SELECT t.* REPLACE ({", ".join(f"if({matched}, m.{c}, t.{c}) AS {c}" for c in columns)})
+            FROM {rows} t LEFT JOIN {lookup} m
+            ON {" AND ".join(f"t.{c} IS NOT DISTINCT FROM m.old_{c}" for c in columns)})"""
+
+    def _with_feed(self, table: str, rows: str) -> str:
+        source = literal(self.delivery.source)
+        if "source" in TABLES[table].columns:
+            rows = f"(SELECT * REPLACE (coalesce(source, {source}) AS source) FROM {rows})"
+            source = "source"
+        feed = "''" if table in SITE else literal(self.feed) if self.feed else source
+        rows = f"(SELECT *, {feed} AS feed, {self.number} AS delivery FROM {rows})"
+        if table not in FACTS:
+            return rows
+        delivered = f"list_contains(CAST({literal(self.established)} AS VARCHAR[]), feed)" if self.received else "false"
+        return f"""(SELECT * EXCLUDE (known_date),
+            CASE WHEN {_real("known_date")} IS NOT NULL THEN 'stated' WHEN {delivered} THEN 'delivered' ELSE 'assumed'
+            END AS basis,
+            coalesce({_real("known_date")}, CAST({literal(self.received)} AS DATE)) AS known_date FROM {rows})"""
+
+
+def _real(column: str) -> str:
+    """Year 9999 stands for no date."""
+    return f"CASE WHEN {column} < DATE '9999-01-01' THEN {column} END"

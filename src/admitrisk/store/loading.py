@@ -1,0 +1,137 @@
+"""Adding deliveries to a store."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+
+from admitrisk import progress
+from admitrisk.engine import literal
+from admitrisk.store import identities
+from admitrisk.store.delivery import Delivery
+from admitrisk.store.incoming import Incoming
+from admitrisk.store.layout import attach
+from admitrisk.store.manifest import Receipt
+from admitrisk.store.merging import merge_facts, merge_roster
+from admitrisk.store.oddities import count_unused
+from admitrisk.store.schema import CODED, FACTS, PLAIN, SITE
+from admitrisk.store.versions import assign_versions
+from admitrisk.store.writing import Draft, drafting
+
+
+class Loading:
+    """One load, of one or more deliveries. Readers build their tables on `db`, with `scratch` for working files."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self.db, self.scratch = draft.db, draft.scratch
+        self._replaced: set[tuple[str, str]] = set()
+
+    def add(
+        self, delivery: Delivery, *, feed: str | None = None, received: date | None = None, replace: bool = False
+    ) -> Receipt:
+        manifest = self._draft.manifest
+        received = received or delivery.received
+        established = sorted({name for table in FACTS for name in manifest.files.get(table, {})})
+        incoming = Incoming(self.db, delivery, len(manifest.deliveries) + 1, feed, received, established)
+        incoming.read()
+        tables = list(incoming.rows)
+        feeds = self._feeds(tables, feed, delivery.source)
+        new = dict.fromkeys(tables, 0)
+        with progress.step("Storing"):
+            for table in (t for t in tables if t not in FACTS):
+                for name in [""] if table in SITE else feeds[table]:
+                    replacing = self._replacing(replace, table, name)
+                    new[table] += merge_roster(self._draft, table, name, f"incoming_{table}", replace=replacing)
+            if "crosswalk" in tables:
+                identities.resolve_crosswalk(self._draft)
+            named = sorted({name for names in feeds.values() for name in names})
+            if any(table in FACTS for table in tables):
+                new |= self._merge_facts([t for t in tables if t in FACTS], named, replace)
+            self._keep_out_the_forgotten(tables)
+            attach(self._draft.engine, self._draft.path, manifest)
+            oddities = incoming.oddities + count_unused(self._draft.engine, incoming.number, tables)
+        manifest.people_columns = list(dict.fromkeys([*manifest.people_columns, *incoming.people_columns]))
+        receipt = Receipt(
+            number=incoming.number,
+            format=delivery.format,
+            feeds=named,
+            loaded=date.today().isoformat(),
+            received=received.isoformat() if received else None,
+            replace=replace,
+            rows=incoming.rows,
+            new=new,
+            oddities=dict(oddities),
+            notes=delivery.notes,
+            simulated=delivery.simulated,
+            set_aside=delivery.set_aside,
+        )
+        manifest.deliveries.append(receipt)
+        return receipt
+
+    def _feeds(self, tables: list[str], feed: str | None, source: str) -> dict[str, list[str]]:
+        """The feeds that each plain table goes to. All go to the same ones, but `people` states no source."""
+        stating = [table for table in tables if table in PLAIN and table != "people"]
+        union = " UNION ".join(f"SELECT DISTINCT source FROM read_{table}" for table in stating)
+        sources = {row[0] or source for row in self.db.sql(union).fetchall()} if stating and not feed else set()
+        names = sorted(sources) or [feed or source]
+        return dict.fromkeys(stating, names) | ({"people": [feed or source]} if "people" in tables else {})
+
+    def _replacing(self, replace: bool, table: str, feed: str) -> bool:
+        """When one load brings several deliveries, they replace the feed together."""
+        first = (table, feed) not in self._replaced
+        self._replaced.add((table, feed))
+        return replace and first
+
+    def _merge_facts(self, tables: list[str], feeds: list[str], replace: bool) -> dict[str, int]:
+        draft = self._draft
+        for table in ("encounters", *CODED):
+            draft.hold(table, feeds)
+        waiting = assign_versions(draft.engine, tables)
+        # Encounters go last, since the codes' queries read the stored encounters as they were.
+        new = dict.fromkeys(tables, 0)
+        for table in reversed(FACTS):
+            rows = f"incoming_{table}" if table == "measurements" else f"versioned_{table}"
+            if table == "encounters":
+                draft.engine.table("settled_encounters", "FROM versioned_encounters")
+                rows = "settled_encounters"
+            for feed in feeds:
+                kept = []
+                if table in waiting:
+                    kept.append(_NOT_WAITING)
+                if replace and table not in tables and draft.files(table, feed):
+                    progress.warn(f"The extract has no {table}, so feed {feed} keeps those that it has.")
+                    if table in CODED and "encounters" in tables:
+                        kept.append(_NOT_ORPHANED)
+                if table in tables or kept:
+                    replacing = table in tables and self._replacing(replace, table, feed)
+                    count = merge_facts(draft, table, feed, rows, replace=replacing, kept=" AND ".join(kept))
+                    if table in tables:
+                        new[table] += count
+        return new
+
+    def _keep_out_the_forgotten(self, tables: list[str]) -> None:
+        manifest = self._draft.manifest
+        columns = [("person_id", table) for table in tables if table in identities.PERSONAL]
+        if not (manifest.forgotten and columns):
+            return
+        columns += [("other_id", "crosswalk")] * ("crosswalk" in tables)
+        ids = " UNION ".join(f"SELECT DISTINCT {column} AS id FROM read_{table}" for column, table in columns)
+        returned = self.db.sql(f"SELECT id FROM ({ids}) WHERE {identities.is_forgotten(manifest, 'id')}").fetchall()
+        if returned:
+            identities.erase(self._draft, f"SELECT unnest({literal([row[0] for row in returned])})")
+
+
+_CLAIM = "e.feed = o.feed AND e.person_id = o.person_id AND e.encounter_id = o.encounter_id"
+_NOT_WAITING = f"""NOT (o.source = 'claims' AND o.version IS NULL
+    AND EXISTS (SELECT 1 FROM distinct_versions e WHERE {_CLAIM}))"""
+# A code goes with its encounter, or with its claim's version, when the new extract no longer has that.
+_NOT_ORPHANED = f"""(NOT EXISTS (SELECT 1 FROM held_encounters e WHERE {_CLAIM}) OR EXISTS (
+    SELECT 1 FROM versioned_encounters e WHERE {_CLAIM} AND coalesce(e.version = o.version, true)))"""
+
+
+@contextmanager
+def loading(store: str | Path, memory: str | None = None) -> Iterator[Loading]:
+    """Commit every delivery added in the block, or none."""
+    with drafting(Path(store), memory) as draft:
+        yield Loading(draft)

@@ -1,0 +1,76 @@
+"""Merging incoming rows into one feed's stored table, so that a repeated row counts once."""
+
+from admitrisk.engine import literal
+from admitrisk.store.layout import stored_columns
+from admitrisk.store.schema import SITE
+from admitrisk.store.writing import Draft
+
+# Weekly loads append a file each. Past this many, a table is rewritten as one.
+MOST_FILES = 32
+
+
+def _same(columns: list[str]) -> str:
+    return " AND ".join(f"n.{column} IS NOT DISTINCT FROM o.{column}" for column in columns)
+
+
+def merge_facts(draft: Draft, table: str, feed: str, rows: str, *, replace: bool, kept: str | None = None) -> int:
+    """Add the rows that are new, and count them. A repeat keeps its place and its earliest known date.
+
+    `kept` is a condition that stored rows must meet to stay.
+    """
+    arrival = ("known_date", "basis", "delivery")
+    identity = [column for column in stored_columns(table) if column not in arrival]
+    held = draft.hold(table, [feed])
+    stored = f"(FROM {held} o WHERE {kept or 'true'})"
+    # `stated` sorts after `delivered` and `assumed`: a date of the row's own wins within a delivery.
+    distinct = f"""SELECT {", ".join(identity)}, max(basis) AS basis, min(delivery) AS delivery,
+        coalesce(min(known_date) FILTER (basis = 'stated'), min(known_date)) AS known_date
+        FROM {rows} WHERE feed = {literal(feed)} GROUP BY ALL"""
+    if not draft.files(table, feed):
+        # Encounters are distinct already, having been given their versions.
+        first = f"FROM {rows} WHERE feed = {literal(feed)}" if table == "encounters" else distinct
+        return draft.write(table, feed, first)
+    draft.engine.table("arrivals", distinct)
+    draft.engine.table("fresh", f"SELECT n.* FROM arrivals n ANTI JOIN {stored} o ON {_same(identity)}")
+    earlier = f"""FROM arrivals n JOIN {stored} o ON {_same(identity)}
+        WHERE n.known_date < coalesce(o.known_date, DATE '9999-12-31')
+            AND (o.known_date IS NOT NULL OR n.known_date < {_assumed_by(table)}) LIMIT 1"""
+    crowded = len(draft.files(table, feed)) >= MOST_FILES
+    if not (replace or kept or crowded or draft.engine.fetch(f"SELECT 1 {earlier}").num_rows):
+        return draft.write(table, feed, "FROM fresh", append=True)
+    draft.write(
+        table,
+        feed,
+        f"""SELECT o.* REPLACE (least(o.known_date, n.known_date) AS known_date)
+        FROM {stored} o {"" if replace else "LEFT"} JOIN arrivals n ON {_same(identity)}
+        UNION ALL BY NAME FROM fresh""",
+    )
+    return draft.engine.fetch("SELECT count(*) FROM fresh")[0][0].as_py()
+
+
+def _assumed_by(table: str) -> str:
+    """A date by which an undated stored row is assumed known under any claims lag, so a later bound adds nothing."""
+    happened = "coalesce(o.end_date, o.start_date)" if table == "encounters" else "o.date"
+    return f"coalesce(add_months({happened}, if(o.source = 'claims', 24, 0)), DATE '9999-12-31')"
+
+
+def merge_roster(draft: Draft, table: str, feed: str, rows: str, *, replace: bool) -> int:
+    """For tables in which the latest delivered row wins: a repeat moves up to this delivery. Counts the new rows."""
+    identity = [column for column in stored_columns(table) if column not in ("delivery", "position")]
+    held = draft.hold(table, [feed])
+    draft.engine.table(
+        "arrivals",
+        f"""SELECT {", ".join(identity)}, max(delivery) AS delivery, max(position) AS position
+        FROM {rows} WHERE feed = {literal(feed)} GROUP BY ALL""",
+    )
+    new = draft.engine.fetch(f"SELECT count(*) FROM arrivals n ANTI JOIN {held} o ON {_same(identity)}")
+    # A site's new row for a code, an id or an exclusion's reason and start corrects the one before.
+    key = {
+        "crosswalk": ["other_id"],
+        "code_map": ["system", "code"],
+        "drug_classes": ["system", "code", "name"],
+        "exclusions": ["person_id", "reason", "start_date"],
+    }[table] if table in SITE else identity  # fmt: skip
+    older = "" if replace else f"UNION ALL BY NAME SELECT o.* FROM {held} o ANTI JOIN arrivals n ON {_same(key)}"
+    draft.write(table, feed, f"FROM arrivals {older}")
+    return new[0][0].as_py()

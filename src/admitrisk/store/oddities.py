@@ -1,0 +1,82 @@
+"""Rows that are kept but not used, and codes that no table groups."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from admitrisk.codes import DEATH_STATUSES, CodeBook
+from admitrisk.engine import Engine, listed
+from admitrisk.store.gate import system_on
+from admitrisk.store.reading import Store
+from admitrisk.store.schema import CODED, FACTS, PLAIN
+from admitrisk.store.tagging import code_book, tags_of
+
+
+def count_unused(engine: Engine, delivery: int | None = None, tables: Iterable[str] = PLAIN) -> Counter[str]:
+    """Count such rows among those that one delivery added, or in the whole store. A later load may put them to use."""
+    engine.table(
+        "last_days",
+        f"""SELECT p.person_id, coalesce(max(p.death_date), min(e.end_date)) AS death_date
+        FROM stored_people p LEFT JOIN (
+            SELECT * FROM stored_encounters WHERE discharge_status IN ({listed(DEATH_STATUSES)})
+        ) e ON e.person_id = p.person_id AND NOT e.cancelled
+        GROUP BY p.person_id""",
+    )
+    counts: Counter[str] = Counter()
+    mine = "true" if delivery is None else f"t.delivery = {delivery}"
+    for table in (t for t in tables if t in PLAIN and t != "people"):
+        day = "date" if table in FACTS and table != "encounters" else "start_date"
+        (found,) = engine.fetch(
+            f"""SELECT count_if(p.person_id IS NULL) AS nobody, count_if(t.{day} > p.death_date) AS late
+            FROM stored_{table} t LEFT JOIN last_days p ON p.person_id = t.person_id WHERE {mine}"""
+        ).to_pylist()
+        counts[f"rows of {table} belong to nobody in people, so they are not used"] = int(found["nobody"] or 0)
+        if table in FACTS:
+            counts[f"rows of {table} start after the person's death, so they are not used"] = int(found["late"] or 0)
+        if table in ("diagnoses", "procedures"):
+            counts[f"rows of {table} have no date and no encounter, so they are not used"] = engine.fetch(
+                f"""SELECT count(*) FROM stored_{table} t ANTI JOIN stored_encounters e
+                ON e.feed = t.feed AND e.person_id = t.person_id AND e.encounter_id = t.encounter_id
+                WHERE {mine} AND t.date IS NULL AND t.version IS NULL"""
+            )[0][0].as_py()
+    return +counts
+
+
+@dataclass(frozen=True)
+class Unmapped:
+    table: str
+    rows: int
+    unmapped: int
+    commonest: list[tuple[str, int]]  # "system code", or a drug's name, with its rows
+
+    @property
+    def share(self) -> float:
+        return self.unmapped / self.rows
+
+
+def unmapped(store: Store) -> list[Unmapped]:
+    """For each table of codes, the rows that fall in no group or drug class."""
+    with store.engine() as engine:
+        return count_unmapped(engine, code_book(engine))
+
+
+def count_unmapped(engine: Engine, book: CodeBook) -> list[Unmapped]:
+    results = []
+    for table in CODED:
+        name = "name" if table == "medications" else "CAST(NULL AS VARCHAR)"
+        found = engine.fetch(
+            f"""SELECT {system_on("system", "date")} AS system, code, {name} AS name, count(*) AS n
+            FROM stored_{table} GROUP BY 1, 2, 3"""
+        )
+        missed: Counter[str] = Counter()
+        for system, code, drug, count in zip(*found.to_pydict().values(), strict=True):
+            if not _grouped(tags_of(book, table, system, code, drug)):
+                missed[drug or f"{system} {code}"] += count
+        if found.num_rows:
+            results.append(Unmapped(table, sum(found["n"].to_pylist()), missed.total(), missed.most_common(10)))
+    return results
+
+
+def _grouped(tags: tuple[str, ...]) -> bool:
+    """A code that is only its own group, as in `dx:snomed:123` or `px:snomed:123`, is not mapped."""
+    return any(tag.startswith(("hcc:", "ccs:", "drug:")) or (tag[:3] == "px:" and tag.count(":") == 1) for tag in tags)

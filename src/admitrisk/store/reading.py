@@ -1,0 +1,53 @@
+"""Opening a store."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from admitrisk.engine import DuckEngine, connect
+from admitrisk.files import private_folder
+from admitrisk.store.layout import attach
+from admitrisk.store.manifest import Manifest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_STORE = Path("admitrisk-store")
+
+
+class Store:
+    """The store as it stood when opened. A load that commits meanwhile does not show."""
+
+    def __init__(self, path: str | Path = DEFAULT_STORE) -> None:
+        self.path = Path(path)
+        self.manifest = Manifest.read(self.path)
+
+    @property
+    def simulated(self) -> bool:
+        return any(receipt.simulated for receipt in self.manifest.deliveries)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for receipt in self.manifest.deliveries for note in receipt.notes))
+
+    @contextmanager
+    def engine(self, memory: str | None = None) -> Iterator[DuckEngine]:
+        """An engine on which each table is `stored_<table>`. Work that outgrows memory spills inside the store."""
+        with (
+            tempfile.TemporaryDirectory(dir=private_folder(self.path / "tmp")) as spill,
+            closing(DuckEngine(connect(Path(spill), memory))) as engine,
+        ):
+            attach(engine, self.path, self.manifest)
+            yield engine
+
+    def details(self, engine: DuckEngine) -> "pd.DataFrame":
+        """The other columns of `people`, as text, by `person_id`. Each comes from the latest file that had it."""
+        entries = engine.fetch(
+            """SELECT person_id, entry.key AS name, nullif(arg_max(entry.value, (delivery, position)), '') AS value
+            FROM (SELECT person_id, delivery, position, unnest(map_entries(details)) AS entry FROM stored_people)
+            GROUP BY ALL"""
+        ).to_pandas()
+        wide = entries.pivot(index="person_id", columns="name", values="value")
+        return wide.reindex(columns=self.manifest.people_columns).astype("str").rename_axis(columns=None)

@@ -1,0 +1,56 @@
+"""Working out which encounter version each incoming row is, or belongs to."""
+
+from collections.abc import Collection
+
+from admitrisk.engine import DuckEngine, Steps
+from admitrisk.store.schema import CODED, PLAIN
+
+SQL = Steps(__file__, "versions.sql")
+HEADER = [c for c in PLAIN["encounters"].columns if c not in ("person_id", "encounter_id", "known_date")]
+
+
+def _codes(rows: dict[str, str], *extra: str) -> str:
+    """Several code tables as one, each code reduced to a digest of what it says."""
+    selects = []
+    for table, name in rows.items():
+        content = ", ".join(c for c in PLAIN[table].columns if c in ("code", "system", "name", "date", "rank"))
+        columns = ", ".join(["feed, person_id, encounter_id, source, basis, known_date", *extra])
+        selects.append(f"SELECT {columns}, hash('{table}', {content}) AS content FROM {name}")
+    return " UNION ALL ".join(selects)
+
+
+def assign_versions(engine: DuckEngine, delivered: Collection[str]) -> list[str]:
+    """From `incoming_<table>` and `held_<table>`, make `versioned_<table>` for encounters and the code tables.
+
+    Returns the code tables in which stored codes were waiting for a claim that has now arrived. Those codes are among
+    the versioned ones, and their stored copies must go.
+    """
+    for table in ("encounters", *CODED):
+        if table not in delivered:
+            engine.db.execute(
+                f"CREATE OR REPLACE TEMP VIEW incoming_{table} AS SELECT * EXCLUDE (version) FROM held_{table} LIMIT 0"
+            )
+    header = ", ".join(HEADER)
+    engine.table("distinct_versions", SQL("distinct_versions", header=header))
+    waiting = []
+    for table in CODED:
+        engine.table(f"waiting_{table}", SQL("waiting_codes", held=f"held_{table}"))
+        engine.view(f"arrived_{table}", f"FROM incoming_{table} UNION ALL BY NAME FROM waiting_{table}")
+        if engine.fetch(f"FROM waiting_{table} LIMIT 1").num_rows:
+            waiting.append(table)
+    engine.view("claim_codes", SQL("claim_codes", codes=_codes({table: f"arrived_{table}" for table in CODED})))
+    engine.table("contested", SQL("contested", header=header))
+    for step in ("code_dates", "restated", "owners"):
+        engine.table(step, SQL(step))
+    held = {table: f"held_{table}" if table in delivered else f"(FROM held_{table} LIMIT 0)" for table in CODED}
+    engine.table("code_sets", SQL("code_sets", held_codes=_codes(held, "version")))
+    same_header = " AND ".join(f"n.{column} IS NOT DISTINCT FROM o.{column}" for column in HEADER)
+    engine.table("repeats", SQL("repeats", same_header=same_header))
+    engine.view(
+        "versioned_encounters",
+        f"({SQL('versioned_encounters')}) UNION ALL ({SQL('restated_originals', header=header)})",
+    )
+    engine.table("sole_versions", SQL("sole_versions"))
+    for table in CODED:
+        engine.view(f"versioned_{table}", SQL("versioned_codes", codes=f"arrived_{table}"))
+    return waiting

@@ -1,0 +1,141 @@
+-- Tells a delivery's new encounter versions from its repeats, and ties each claim's codes to one version.
+-- These steps run at load time, on DuckDB alone. {header} lists the columns that describe an encounter.
+
+-- step: distinct_versions
+-- One row per distinct encounter row of the delivery. An encounter with an id may be stated at several known dates.
+SELECT feed, person_id, encounter_id, {header}, delivery, min(known_date) AS known_date, max(basis) AS basis,
+    (CAST(delivery AS BIGINT) << 40) + row_number() OVER () AS version
+FROM incoming_encounters
+GROUP BY feed, person_id, encounter_id, {header}, delivery,
+    CASE WHEN encounter_id IS NOT NULL AND basis = 'stated' THEN known_date END
+
+-- step: claim_codes
+-- One row per incoming code of a claim, from the tables that this delivery brings.
+SELECT *, CASE WHEN basis = 'stated' THEN known_date END AS stated
+FROM ({codes})
+WHERE source = 'claims' AND encounter_id IS NOT NULL
+
+-- step: contested
+-- One row per version, stored or incoming, of each claim that this delivery touches and that has more than one.
+WITH versions AS (
+    SELECT feed, person_id, encounter_id, {header}, delivery, known_date, basis, version, true AS incoming
+    FROM distinct_versions WHERE source = 'claims' AND encounter_id IS NOT NULL
+    UNION ALL
+    SELECT feed, person_id, encounter_id, {header}, delivery, known_date, basis, version, false
+    FROM held_encounters
+    SEMI JOIN (
+        SELECT feed, person_id, encounter_id FROM distinct_versions
+        UNION ALL SELECT feed, person_id, encounter_id FROM claim_codes
+    ) USING (feed, person_id, encounter_id)
+    WHERE source = 'claims'
+)
+SELECT *, ({header}) AS header
+FROM versions
+SEMI JOIN (SELECT feed, person_id, encounter_id FROM versions GROUP BY ALL HAVING count(*) > 1)
+    USING (feed, person_id, encounter_id)
+
+-- step: code_dates
+-- One row per contested claim and known date that its incoming codes state, or NULL where they state none.
+SELECT DISTINCT feed, person_id, encounter_id, stated
+FROM claim_codes SEMI JOIN contested USING (feed, person_id, encounter_id)
+
+-- step: restated
+-- One row per incoming version that only restates the one before it at a later date, and brings no codes of its own.
+WITH ordered AS (
+    SELECT *, lag(header) OVER claim AS header_before, lag(incoming) OVER claim AS incoming_before,
+        lag(known_date) OVER claim AS known_before, lead(known_date) OVER claim AS known_after
+    FROM contested
+    WINDOW claim AS (PARTITION BY feed, person_id, encounter_id ORDER BY known_date NULLS FIRST, delivery, cancelled)
+)
+SELECT version
+FROM ordered v
+WHERE incoming AND basis = 'stated' AND header IS NOT DISTINCT FROM header_before
+    AND known_date IS DISTINCT FROM known_before
+    AND NOT EXISTS (
+        SELECT 1 FROM code_dates c
+        WHERE (c.feed, c.person_id, c.encounter_id) = (v.feed, v.person_id, v.encounter_id)
+            AND CASE WHEN c.stated IS NULL THEN NOT v.incoming_before
+                ELSE c.stated >= v.known_date AND (v.known_after IS NULL OR c.stated < v.known_after) END
+    )
+
+-- step: owners
+-- One row per contested claim and stated date, with the version that owns those codes: the latest known by then, else
+-- the first. Codes that state no date belong to the latest, so that they are never seen early.
+SELECT c.feed, c.person_id, c.encounter_id, c.stated, v.version
+FROM code_dates c
+JOIN (SELECT * FROM contested ANTI JOIN restated USING (version)) v USING (feed, person_id, encounter_id)
+QUALIFY 1 = row_number() OVER (
+    PARTITION BY c.feed, c.person_id, c.encounter_id, c.stated
+    ORDER BY v.cancelled, CASE WHEN v.known_date > c.stated THEN v.known_date END NULLS FIRST,
+        CASE WHEN c.stated IS NOT NULL THEN v.known_date END DESC NULLS LAST,
+        v.delivery DESC, v.known_date DESC NULLS LAST, v.end_date DESC NULLS LAST, hash(v.header)
+)
+
+-- step: code_sets
+-- One row per contested version that has codes, with a digest of them. Stored codes count only in the tables that
+-- this delivery brings, so that loading tables one at a time makes no new versions.
+SELECT version, incoming, sum(DISTINCT content) AS digest
+FROM (
+    SELECT o.version, true AS incoming, c.content
+    FROM claim_codes c
+    JOIN owners o ON (c.feed, c.person_id, c.encounter_id) = (o.feed, o.person_id, o.encounter_id)
+        AND c.stated IS NOT DISTINCT FROM o.stated
+    UNION ALL
+    SELECT version, false, content FROM ({held_codes}) SEMI JOIN contested USING (version)
+)
+GROUP BY ALL
+
+-- step: repeats
+-- One row per incoming version that is already stored: the same header, and no other codes or stated date.
+SELECT n.version, max(o.version) AS stored_version
+FROM (SELECT * FROM distinct_versions ANTI JOIN restated USING (version)) n
+JOIN held_encounters o ON n.feed = o.feed AND n.person_id = o.person_id
+    AND n.encounter_id IS NOT DISTINCT FROM o.encounter_id AND {same_header}
+LEFT JOIN code_sets new_codes ON new_codes.version = n.version AND new_codes.incoming
+LEFT JOIN code_sets old_codes ON old_codes.version = o.version AND NOT old_codes.incoming
+WHERE coalesce(new_codes.digest = old_codes.digest, true)
+    AND (n.encounter_id IS NULL OR n.basis <> 'stated' OR o.basis <> 'stated' OR n.known_date = o.known_date)
+GROUP BY n.version
+
+-- step: versioned_encounters
+-- One row per incoming version, under its stored number if it is a repeat.
+SELECT n.* REPLACE (coalesce(r.stored_version, n.version) AS version)
+FROM (SELECT * FROM distinct_versions ANTI JOIN restated USING (version)) n
+LEFT JOIN repeats r USING (version)
+
+-- step: restated_originals
+-- One row per stored version of a claim that the delivery only restated, which --replace must therefore keep.
+SELECT o.feed, o.person_id, o.encounter_id, {header}, o.delivery, o.known_date, o.basis, o.version
+FROM contested o
+SEMI JOIN (SELECT * FROM contested SEMI JOIN restated USING (version)) n
+    ON (n.feed, n.person_id, n.encounter_id) = (o.feed, o.person_id, o.encounter_id)
+    AND n.header IS NOT DISTINCT FROM o.header
+WHERE NOT o.incoming
+
+-- step: sole_versions
+-- One row per claim with a single version.
+SELECT feed, person_id, encounter_id, version
+FROM (
+    SELECT feed, person_id, encounter_id, version FROM distinct_versions WHERE source = 'claims'
+    UNION ALL
+    SELECT feed, person_id, encounter_id, version
+    FROM held_encounters SEMI JOIN claim_codes USING (feed, person_id, encounter_id)
+    WHERE source = 'claims'
+)
+ANTI JOIN contested USING (feed, person_id, encounter_id)
+WHERE encounter_id IS NOT NULL
+
+-- step: versioned_codes
+-- One row per incoming code. A claim's code carries its version; any other follows whichever version is current.
+SELECT c.*, CASE WHEN c.source = 'claims' THEN coalesce(s.version, r.stored_version, o.version) END AS version
+FROM {codes} c
+LEFT JOIN sole_versions s ON s.feed = c.feed AND s.person_id = c.person_id AND s.encounter_id = c.encounter_id
+LEFT JOIN owners o ON o.feed = c.feed AND o.person_id = c.person_id AND o.encounter_id = c.encounter_id
+    AND o.stated IS NOT DISTINCT FROM CASE WHEN c.basis = 'stated' THEN c.known_date END
+LEFT JOIN repeats r ON r.version = o.version
+
+-- step: waiting_codes
+-- One row per stored code that came before its claim, which has now arrived.
+SELECT * EXCLUDE (version)
+FROM {held} SEMI JOIN distinct_versions USING (feed, person_id, encounter_id)
+WHERE source = 'claims' AND version IS NULL

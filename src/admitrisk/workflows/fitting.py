@@ -1,0 +1,86 @@
+"""Fitting a model so that each tested row is predicted by one that never saw its person."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from admitrisk import progress
+from admitrisk.errors import InputError
+from admitrisk.features.inputs import Floats, Inputs
+from admitrisk.models import registry
+from admitrisk.models.protocol import Fitting, Model, Outcomes
+from admitrisk.questions.question import HOSPITALIZATION, Question
+from admitrisk.reports.evidence import InTime
+from admitrisk.workflows.splits import FEWEST_TEST_EVENTS, Split, shortage
+from admitrisk.workflows.study import dates_text
+
+Options = Mapping[str, object] | Iterable[str] | None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    kind: type[Model]
+    fitting: Fitting
+
+    def fit(self, inputs: Inputs, outcome: Outcomes) -> Model:
+        return self.kind.fit(inputs, outcome, self.fitting)
+
+    @property
+    def needs_sequences(self) -> bool:
+        return registry.needs_sequences(self.name)
+
+
+def recipe(name: str, question: Question, seed: int = 0, device: str = "cpu", options: Options = None) -> Recipe:
+    """Check the choice of model before any long work. Options are a mapping, or text such as `epochs=20`."""
+    name = name.strip().lower()
+    kind = registry.model_class(name)
+    if question.name not in registry.questions(name):
+        raise InputError(f"{name} scores a hospital stay, so it answers the readmission question only.")
+    if not 0 <= seed < 2**31:
+        raise InputError(f"--seed must be from 0 to {2**31 - 1}, not {seed}.")
+    if not isinstance(options, Mapping):
+        pairs = [text.partition("=") for text in options or ()]
+        if unset := [key for key, equals, _ in pairs if not equals]:
+            raise InputError(f'--set takes NAME=VALUE, not "{unset[0]}".')
+        options = {key: value for key, _, value in pairs}
+    return Recipe(
+        name, kind, Fitting(seed, device, {key.strip(): str(value).strip() for key, value in options.items()})
+    )
+
+
+def held_out_risks(
+    recipe: Recipe, inputs: Inputs, outcome: Outcomes, split: Split, *, quiet: bool = False
+) -> tuple[Floats, Model]:
+    """The risks of `split.tested`, and the last model fitted, which without folds is that of `split.training`."""
+    risk = np.full(len(inputs), np.nan)
+    for number, (learning, testing) in enumerate(split.parts, 1):
+        doing = f"Fitting {recipe.name}" + (f", fold {number} of {split.folds}" if split.folds else "")
+        with nullcontext() if quiet else progress.step(doing):
+            model = recipe.fit(inputs.take(learning), outcome[learning])
+            risk[testing] = model.predict(inputs.take(testing))
+    return risk[split.tested], model
+
+
+def in_time(recipe: Recipe, question: Question, rows: pd.DataFrame, inputs: Inputs, split: Split) -> InTime | str:
+    """Fit again on rows whose outcomes had ended before the latest index date, and test on that date.
+
+    Readmission has an index date for every discharge, so there the latest fifth of the rows is tested.
+    """
+    dates, outcome = rows["index_date"], rows["outcome"].to_numpy()
+    cut = dates.max() if question.name == HOSPITALIZATION else dates.quantile(0.8, interpolation="higher")
+    earlier = np.intersect1d(np.flatnonzero(rows["last_day"] < cut), split.training)
+    later = np.flatnonzero(dates >= cut)
+    if not len(earlier):
+        return (
+            f"It needs an index date at least {question.horizon_text} before the latest, so that no outcomes overlap."
+        )
+    if shortage(rows.iloc[earlier]) or outcome[later].sum() < FEWEST_TEST_EVENTS:
+        return "There are too few events before or after the latest index date."
+    with progress.step(f"Fitting {recipe.name} on earlier dates, to validate in time"):
+        risk = recipe.fit(inputs.take(earlier), outcome[earlier]).predict(inputs.take(later))
+    periods = (dates_text(dates.iloc[part], question) for part in (earlier, later))
+    return InTime(outcome[later], risk, inputs.person[later], *periods)

@@ -1,0 +1,100 @@
+"""`train`: fit a model, validate it, and save it with its report."""
+
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from admitrisk import progress
+from admitrisk.codes.planned import LIST_FILES
+from admitrisk.evaluation import auc, choose_tiers
+from admitrisk.features.kinds import is_sensitive
+from admitrisk.files import write_csv
+from admitrisk.reports.evidence import Training
+from admitrisk.store import DEFAULT_STORE
+from admitrisk.workflows import saved as folders
+from admitrisk.workflows.asking import Asking, ask
+from admitrisk.workflows.fitting import Options, held_out_risks, in_time, recipe
+from admitrisk.workflows.lineage import Population
+from admitrisk.workflows.profile import Profile
+from admitrisk.workflows.splits import check_folds, split
+from admitrisk.workflows.study import keeping, open_study, sensitive_list
+from admitrisk.workflows.validating import Tested, Validated, report_on
+
+# The card keeps only figures from which no count can be worked out.
+SHAREABLE = ("auc", "auc_ci", "average_precision", "brier", "calibration_slope", "calibration_intercept")
+
+
+def train(
+    question: str,
+    *,
+    out: str | Path,
+    model: str = "logistic",
+    store: str | Path = DEFAULT_STORE,
+    folds: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    options: Options = None,
+    without_sensitive: bool = False,
+    predictions: str | Path | None = None,
+    **asking: Unpack[Asking],
+) -> Validated:
+    """Fit on four people in five and test on the rest or, with `folds`, cross-validate and then fit on everyone."""
+    asked, folder = ask(question, asking), Path(out)
+    chosen, simple = recipe(model, asked.question, seed, device, options), recipe(folders.BASELINE, asked.question)
+    check_folds(folds)
+    folders.check_folder(folder)
+    with open_study(store, asked.question, asked.planned_lists, asked.memory) as study:
+        cohort = study.cohort_for_models(asked.period)
+        rows, outcome = cohort.rows, cohort.rows["outcome"].to_numpy()
+        parts = split(rows, folds)
+        inputs = study.inputs(cohort, sequences=chosen.needs_sequences)
+        if without_sensitive:
+            sensitive = sensitive_list(study.store)
+            inputs = keeping(inputs, lambda name: not is_sensitive(name, sensitive))
+
+        risk, fitted = held_out_risks(chosen, inputs, outcome, parts)
+        baseline_risk, baseline = held_out_risks(simple, inputs, outcome, parts, quiet=True)
+        learning, learnt = inputs.take(parts.training), outcome[parts.training]
+        if folds:
+            with progress.step(f"Fitting {chosen.name} on everyone"):
+                fitted, baseline = chosen.fit(learning, learnt), simple.fit(learning, learnt)
+        own_risk = fitted.predict(learning)
+        tested = Tested(rows.iloc[parts.tested], inputs.take(parts.tested), risk, baseline_risk, parts.method)
+        later = in_time(chosen, asked.question, rows, inputs, parts)
+        figures, own_auc = tested.figures(), round(auc(learnt, own_risk).value or 0.5, 3)
+
+        card = folders.Card(
+            model=chosen.name,
+            question=asked.question,
+            period=asked.period,
+            fitting=chosen.fitting,
+            folds=folds,
+            without_sensitive=without_sensitive,
+            trained=date.today(),
+            outcomes_through=rows["last_day"].max().date(),
+            population=Population.of(study),
+            simulated=study.store.simulated,
+            code_tables=study.records.book.versions(),
+            tiers=choose_tiers(learnt, own_risk),
+            training=Training(len(learnt), int(learnt.sum()), fitted.details().get("parameters"), own_auc),
+            profile=Profile.of(rows, learning, own_risk),
+            figures={name: np.round(figures[name], 3).tolist() for name in SHAREABLE if figures[name] is not None},
+            version=version("admitrisk"),
+        )
+        with folders.weights_draft(folder) as draft:
+            fitted.save(draft)
+            (draft / folders.BASELINE).mkdir()
+            baseline.save(draft / folders.BASELINE)
+            if asked.planned_lists:
+                folders.copy_files(asked.planned_lists, list(LIST_FILES), draft / folders.PLANNED_LISTS)
+            saved = folders.publish(draft, card, folder)
+
+        counts = {"rows": len(rows), "events": int(outcome.sum())}
+        shown = figures | counts | {"tested_rows": figures["rows"], "tested_events": figures["events"]}
+        result = report_on(study, cohort, asked.period, saved, tested, shown, folder, notes=[], in_time=later)
+    if predictions:
+        write_csv(result.predictions, Path(predictions))
+    return result
