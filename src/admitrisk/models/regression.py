@@ -1,0 +1,182 @@
+"""Newton's method for weighted logistic regression on a sparse design: with tuned penalties, or with bounds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import expit, log_expit
+
+from admitrisk.features.inputs import Floats, Indices
+
+BLOCK = 16_384  # rows
+# Columns that this share of rows have are multiplied as dense arrays, which is then the faster way.
+COMMON = 0.04
+MOST_STEPS = 50
+
+
+class Design:
+    """A sparse matrix held in blocks of rows, for products that are fast and need little memory."""
+
+    def __init__(self, blocks: Iterable[sparse.csr_array]) -> None:
+        self.blocks: list[tuple[slice, sparse.csr_array, sparse.csr_array]] = []
+        self.rows = 0
+        for block in blocks:
+            if not self.blocks:
+                self.columns = block.shape[1]
+                common = np.bincount(block.indices, minlength=self.columns) > COMMON * block.shape[0]
+                self.common, self.rare = np.flatnonzero(common), np.flatnonzero(~common)
+            rows = slice(self.rows, self.rows + block.shape[0])
+            self.blocks.append((rows, block[:, self.common], block[:, self.rare]))
+            self.rows = rows.stop
+
+    def times(self, beta: Floats) -> Floats:
+        return np.concatenate([common @ beta[self.common] + rare @ beta[self.rare] for _, common, rare in self.blocks])
+
+    def totals(self, weight: Floats) -> Floats:
+        """X'w."""
+        totals = np.zeros(self.columns)
+        for rows, common, rare in self.blocks:
+            totals[self.common] += weight[rows] @ common
+            totals[self.rare] += weight[rows] @ rare
+        return totals
+
+    def gram(self, weight: Floats) -> Floats:
+        """X'WX."""
+        split = len(self.common)
+        gram = np.zeros((self.columns, self.columns))
+        for rows, common, rare in self.blocks:
+            root = np.sqrt(weight[rows])
+            dense, thin = _scaled(common, root).toarray(), _scaled(rare, root)
+            gram[:split, :split] += dense.T @ dense
+            gram[split:, :split] += thin.T @ dense
+            gram[split:, split:] += (thin.T @ thin).toarray()
+        gram[:split, split:] = gram[split:, :split].T
+        back = np.argsort(np.concatenate([self.common, self.rare]))
+        return gram[back][:, back]
+
+
+def _scaled(values: sparse.csr_array, factor: Floats) -> sparse.csr_array:
+    data = values.data * np.repeat(factor, np.diff(values.indptr))
+    return sparse.csr_array((data, values.indices, values.indptr), shape=values.shape)
+
+
+def with_intercept(values: sparse.csr_array) -> sparse.csr_array:
+    """Put a column of ones first."""
+    return sparse.hstack([sparse.csr_array(np.ones((values.shape[0], 1), dtype=values.dtype)), values], format="csr")
+
+
+def log_loss(logit: Floats, outcome: Floats, weight: Floats) -> float:
+    """The negative log-likelihood."""
+    return float(-weight @ log_expit(np.where(outcome > 0, logit, -logit)))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The log-odds are `design @ basis @ theta`, and each theta has a normal prior whose precision is its penalty."""
+
+    design: Design
+    basis: sparse.csr_array
+    outcome: Floats
+    weight: Floats
+
+    def logit(self, theta: Floats) -> Floats:
+        return self.design.times(self.basis @ theta)
+
+    def score(self, logit: Floats) -> Floats:
+        return self.design.totals(self.weight * (self.outcome - expit(logit))) @ self.basis
+
+    def information(self, logit: Floats) -> Floats:
+        return self.basis.T @ (self.basis.T @ self.design.gram(self.weight * expit(logit) * expit(-logit))).T
+
+    def advance(self, theta: Floats, logit: Floats, step: Floats, penalty: Floats) -> tuple[Floats, Floats, float]:
+        """Take the step, halved until it does no harm. Gives the new theta and log-odds, and the fall in the loss."""
+        change = self.logit(step)
+        before = log_loss(logit, self.outcome, self.weight) + penalty @ theta**2 / 2
+        for size in 0.5 ** np.arange(20):
+            moved, shifted = theta + size * step, logit + size * change
+            gain = before - log_loss(shifted, self.outcome, self.weight) - penalty @ moved**2 / 2
+            if gain >= 0:
+                return moved, shifted, float(gain)
+        return theta, logit, 0.0
+
+
+def fit_penalised(problem: Problem, theta: Floats, penalty: Floats, information: Floats) -> Floats:
+    """Minimise from a theta nearby. The information there serves for every step, which makes them cheap."""
+    factor = linalg.cho_factor(information + np.diag(penalty), check_finite=False)
+    logit = problem.logit(theta)
+    for _ in range(MOST_STEPS):
+        step = linalg.cho_solve(factor, problem.score(logit) - penalty * theta, check_finite=False)
+        theta, logit, gain = problem.advance(theta, logit, step, penalty)
+        if gain < 1e-3:
+            break
+    return theta
+
+
+@dataclass(frozen=True)
+class Tuned:
+    theta: Floats
+    penalty: Floats
+    information: Floats
+    parameters: float  # effective degrees of freedom
+
+
+def fit_tuned(problem: Problem, theta: Floats, family: Indices, spread: Floats, person: Indices) -> Tuned:
+    """Fit, choosing each family's penalty by its marginal likelihood (MacKay 1992; Wood and Fasiolo 2017).
+
+    `spread` is each family's expected standard deviation, which counts for as much as one well-measured coefficient.
+    """
+    precision = spread**-2.0
+    logit, dispersion, parameters = problem.logit(theta), 1.0, 0.0
+    for turn in range(MOST_STEPS):
+        information, score = problem.information(logit), problem.score(logit)
+        if turn:
+            dispersion = _dispersion(problem, logit, person)
+        # The first quadratic approximation is too rough to tune on.
+        for _ in range(2 if turn else 1):
+            penalty = dispersion * precision[family]
+            target, variance = _solve_with_variances(information + np.diag(penalty), information @ theta + score)
+            determined = np.bincount(family, 1 - penalty * variance, len(spread))
+            parameters = float(determined.sum())
+            if turn:
+                precision = (determined + 1) / (np.bincount(family, target**2, len(spread)) + spread**2)
+        theta, logit, gain = problem.advance(theta, logit, target - theta, penalty)
+        if turn and gain < 0.5:
+            break
+    return Tuned(fit_penalised(problem, theta, penalty, information), penalty, information, parameters)
+
+
+def _dispersion(problem: Problem, logit: Floats, person: Indices) -> float:
+    """How many rows carry the evidence of one independent row. A person's outcome windows may overlap."""
+    error = problem.outcome - expit(logit)
+    together = np.bincount(person, problem.weight * error)
+    return max(1.0, float(together @ together / (problem.weight @ error**2)))
+
+
+def _solve_with_variances(matrix: Floats, right: Floats) -> tuple[Floats, Floats]:
+    """The solution, and the diagonal of the matrix's inverse."""
+    lower = linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+    inverse, _ = linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)
+    return (inverse @ right) @ inverse, np.einsum("ij,ij->j", inverse, inverse)
+
+
+def fit_bounded(problem: Problem, theta: Floats, penalty: Floats) -> Floats:
+    """Minimise with every theta but the first at zero or above."""
+    logit = problem.logit(theta)
+    for _ in range(MOST_STEPS):
+        information = problem.information(logit)
+        target = _bounded_solution(information + np.diag(penalty), information @ theta + problem.score(logit))
+        theta, logit, gain = problem.advance(theta, logit, target - theta, penalty)
+        if gain < 1e-4:
+            return target
+    return theta
+
+
+def _bounded_solution(matrix: Floats, right: Floats) -> Floats:
+    """The minimum of x'Ax/2 - b'x, as non-negative least squares once the free first element is eliminated."""
+    from scipy.optimize import nnls
+
+    upper = linalg.cholesky(matrix, check_finite=False)
+    wanted = linalg.solve_triangular(upper, right, trans="T", check_finite=False)
+    rest = nnls(upper[1:, 1:], wanted[1:], maxiter=30 * len(right))[0] if len(right) > 1 else np.zeros(0)
+    return np.concatenate([[(wanted[0] - upper[0, 1:] @ rest) / upper[0, 0]], rest])
