@@ -83,5 +83,5 @@ def shortage(rows: pd.DataFrame) -> str | None:
         return None
     return (
         f"Too few events to fit a model: the {len(rows):,} training rows have {events:,} events in {people:,} people. "
-        f"It takes at least {FEWEST_TRAINING_EVENTS} events, in {FEWEST_TRAINING_PEOPLE} people, and as many non-events."
+        f"It takes {FEWEST_TRAINING_EVENTS} events, in {FEWEST_TRAINING_PEOPLE} people, and as many non-events."
     )

@@ -8,7 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from admitrisk import progress
-from admitrisk.codes.planned import LIST_FILES
+from admitrisk.codes.planned import CATEGORY_FILES, CODE_FILES
 from admitrisk.evaluation import auc, choose_tiers
 from admitrisk.features.kinds import is_sensitive
 from admitrisk.files import write_csv
@@ -89,7 +89,8 @@ def train(
             (draft / folders.BASELINE).mkdir()
             baseline.save(draft / folders.BASELINE)
             if asked.planned_lists:
-                folders.copy_files(asked.planned_lists, list(LIST_FILES), draft / folders.PLANNED_LISTS)
+                lists = [f"{name}.csv" for name in CATEGORY_FILES + CODE_FILES]
+                folders.copy_files(asked.planned_lists, lists, draft / folders.PLANNED_LISTS)
             saved = folders.publish(draft, card, folder)
 
         counts = {"rows": len(rows), "events": int(outcome.sum())}
