@@ -22,13 +22,20 @@ from admitrisk.evaluation.contrasts import (
     t_test,
     wilcoxon_test,
 )
-from admitrisk.evaluation.discrimination import auc, auc_difference, average_precision, average_precision_difference
+from admitrisk.evaluation.discrimination import (
+    Area,
+    auc,
+    auc_difference,
+    average_precision,
+    average_precision_difference,
+)
 from admitrisk.evaluation.estimate import Estimate, proportion
 from admitrisk.evaluation.lists import Tier, choose_tiers, decision_curve, found_in_top, net_benefit, tier_names
 from admitrisk.evaluation.ranking import Ranking
 from admitrisk.evaluation.summary import Performance, figures, performance
 
 __all__ = [
+    "Area",
     "Estimate",
     "Performance",
     "Ranking",

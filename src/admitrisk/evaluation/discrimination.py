@@ -1,6 +1,10 @@
 """How well a score ranks. The score need not be a probability."""
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,43 +23,72 @@ from admitrisk.evaluation.estimate import (
 from admitrisk.evaluation.ranking import Ranking
 
 
+@dataclass(frozen=True)
+class Area:
+    """The area under a curve for one or more fits of a model, kept with what a paired test needs."""
+
+    values: Floats  # one a fit; none if the rows lack either outcome
+    influence: Floats  # each row's first-order effect on their mean
+    variance: Callable[[Floats], float]
+
+    @classmethod
+    def roc(cls, outcome: ArrayLike, risks: Sequence[ArrayLike], person: ArrayLike | None = None) -> Self:
+        variance = partial(_delong_variance, outcome=np.asarray(outcome, dtype=bool), people=clusters(person))
+        return cls(*_measure(_placements, outcome, risks), variance)
+
+    @classmethod
+    def precision_recall(cls, outcome: ArrayLike, risks: Sequence[ArrayLike], person: ArrayLike | None = None) -> Self:
+        return cls(*_measure(_precisions, outcome, risks), partial(total_variance, people=clusters(person)))
+
+    def estimate(self) -> Estimate:
+        """The mean over fits. Its interval covers both the choice of people and the luck of the fits."""
+        if len(self.values) == 0:
+            return Estimate()
+        return wald(self.values.mean(), self.variance(self.influence) + self._luck(), within=(0, 1))
+
+    def less(self, other: Self) -> Estimate:
+        """The paired difference from another model on the same rows."""
+        if len(self.values) == 0:
+            return Estimate()
+        variance = self.variance(self.influence - other.influence) + self._luck() + other._luck()
+        return wald(self.values.mean() - other.values.mean(), variance, within=(-1, 1), null=0)
+
+    def _luck(self) -> float:
+        return float(self.values.var(ddof=1)) / len(self.values) if len(self.values) > 1 else 0.0
+
+
 def auc(outcome: ArrayLike, risk: ArrayLike, person: ArrayLike | None = None) -> Estimate:
     """The area under the ROC curve, with DeLong's interval, clustered where people have several rows."""
-    ranking = Ranking.of(outcome, risk)
-    if not both_outcomes(ranking.outcome):
-        return Estimate()
-    area, influence = _placements(ranking)
-    return wald(area, _delong_variance(influence, ranking.outcome, clusters(person)), within=(0, 1))
+    return Area.roc(outcome, [risk], person).estimate()
 
 
 def auc_difference(outcome: ArrayLike, a: ArrayLike, b: ArrayLike, person: ArrayLike | None = None) -> Estimate:
     """The AUC of `a` less that of `b` on the same rows, with DeLong's paired test."""
-    first, second = Ranking.of(outcome, a), Ranking.of(outcome, b)
-    if not both_outcomes(first.outcome):
-        return Estimate()
-    (area_a, influence_a), (area_b, influence_b) = _placements(first), _placements(second)
-    variance = _delong_variance(influence_a - influence_b, first.outcome, clusters(person))
-    return wald(area_a - area_b, variance, within=(-1, 1), null=0)
+    return Area.roc(outcome, [a], person).less(Area.roc(outcome, [b]))
 
 
 def average_precision(outcome: ArrayLike, risk: ArrayLike, person: ArrayLike | None = None) -> Estimate:
     """The area under the precision-recall curve as a step sum, with the infinitesimal jackknife's interval."""
-    ranking = Ranking.of(outcome, risk)
-    if not both_outcomes(ranking.outcome):
-        return Estimate()
-    area, influence = _precisions(ranking)
-    return wald(area, total_variance(influence, clusters(person)), within=(0, 1))
+    return Area.precision_recall(outcome, [risk], person).estimate()
 
 
 def average_precision_difference(
     outcome: ArrayLike, a: ArrayLike, b: ArrayLike, person: ArrayLike | None = None
 ) -> Estimate:
     """The average precision of `a` less that of `b` on the same rows, with a paired test."""
-    first, second = Ranking.of(outcome, a), Ranking.of(outcome, b)
-    if not both_outcomes(first.outcome):
-        return Estimate()
-    (area_a, influence_a), (area_b, influence_b) = _precisions(first), _precisions(second)
-    return wald(area_a - area_b, total_variance(influence_a - influence_b, clusters(person)), within=(-1, 1), null=0)
+    return Area.precision_recall(outcome, [a], person).less(Area.precision_recall(outcome, [b]))
+
+
+def _measure(
+    curve: Callable[[Ranking], tuple[float, Floats]], outcome: ArrayLike, risks: Sequence[ArrayLike]
+) -> tuple[Floats, Floats]:
+    happened = np.asarray(outcome, dtype=bool)
+    values, total = [], np.zeros(len(happened))
+    for risk in risks if both_outcomes(happened) else ():
+        area, influence = curve(Ranking.of(happened, risk))
+        values.append(area)
+        total += influence / len(risks)
+    return np.array(values), total
 
 
 def _placements(ranking: Ranking) -> tuple[float, Floats]:

@@ -11,8 +11,9 @@ from admitrisk.evaluation.estimate import Counts, Flags, Floats
 from admitrisk.reports import identifying
 from admitrisk.reports.charts import Axis, Chart, Panel, dot_chart
 from admitrisk.reports.identifying import Levels
+from admitrisk.reports.page import Block
 from admitrisk.reports.suppression import Ledger
-from admitrisk.reports.tables import Column, Table
+from admitrisk.reports.tables import Column, Table, percent
 from admitrisk.reports.wording import Words, listing
 
 MOST_PERIODS = 12
@@ -30,10 +31,9 @@ class Group:
 class Breakdowns:
     """Splits the validated rows into groups that can be shown together, and measures each."""
 
-    def __init__(self, outcome: Flags, risk: Floats, person: Counts, ledger: Ledger, flagged: Flags | None) -> None:
+    def __init__(self, outcome: Flags, risk: Floats, person: Counts, ledger: Ledger, flagged: Flags) -> None:
         self._outcome, self._risk, self._person, self._ledger = outcome, risk, person, ledger
-        self._flagged = flagged
-        self._flag_ledger = None if flagged is None else Ledger(flagged)
+        self._flagged, self._flag_ledger = flagged, Ledger(flagged)
 
     def by(self, column: str, levels: Levels) -> list[Group]:
         """No groups come back where small counts leave fewer than two."""
@@ -46,14 +46,12 @@ class Breakdowns:
             names.append(listing(merged) if nameable else "All others")
         if len(names) < 2:
             return []
-        hidden = self._flag_ledger.admit(codes) if self._flag_ledger else None
+        hidden = self._flag_ledger.admit(codes) | ~self._flagged.any()
         groups = []
         for code, name in enumerate(names):
             rows = np.flatnonzero(codes == code)
             result = evaluation.performance(self._outcome[rows], self._risk[rows], self._person[rows])
-            shown = self._flagged is not None and hidden is not None and not hidden[code]
-            share = float(self._flagged[rows].mean()) if shown and self._flagged is not None else None
-            groups.append(Group(column, name, result, share))
+            groups.append(Group(column, name, result, None if hidden[code] else float(self._flagged[rows].mean())))
         return groups
 
     def by_columns(self, frame: pd.DataFrame) -> tuple[list[Group], list[str]]:
@@ -81,7 +79,31 @@ def periods(index_date: pd.Series, events: int) -> Levels:
     return Levels(codes[day], list(names))
 
 
-def group_table(name: str, title: str, groups: list[Group], said: Words, note: str, grouped: bool = True) -> Table:
+def date_blocks(dates: list[Group], overall: Performance, flagged: Flags, said: Words) -> list[Block]:
+    if not dates:
+        return ["There is one index date, or too few events to split the rows by date."]
+    return [
+        _chart("Ranking and calibration by index date", dates, overall.auc, headed=False),
+        _table("index_dates", "Results by index date", dates, said, flagged, grouped=False),
+    ]
+
+
+def subgroup_blocks(
+    groups: list[Group], left_out: list[str], overall: Performance, flagged: Flags, said: Words
+) -> list[Block]:
+    blocks: list[Block] = ["No subgroups can be shown."]
+    if groups:
+        blocks = [
+            "An AUC is usually lower within an age band or payer, because age no longer helps to rank.",
+            _chart("Ranking and calibration by subgroup", groups, overall.auc),
+            _table("subgroups", "Results by subgroup", groups, said, flagged),
+        ]
+    if left_out:
+        blocks.append(f"Left out, as they could identify someone or lack two large groups: {listing(left_out)}.")
+    return blocks
+
+
+def _table(name: str, title: str, groups: list[Group], said: Words, flagged: Flags, grouped: bool = True) -> Table:
     columns = [
         Column("Grouped by"),
         Column("Group" if grouped else "Index date"),
@@ -99,13 +121,13 @@ def group_table(name: str, title: str, groups: list[Group], said: Words, note: s
         one = group.result
         figures = one.mean_risk, one.auc, one.calibration_slope, one.observed_to_expected, group.flagged
         lines.append((group.column, group.name, one.rows, one.events, one.events / one.rows, *figures))
+    note = f"Flagged means among the top {percent(flagged.mean(), 0)} of all risks. " * bool(flagged.any())
+    note += "Groups are merged, or a dash shown, where a count of 1 to 10 would be given away."
     skip = 0 if grouped else 1
     return Table(name, title, columns[skip:], [line[skip:] for line in lines], note, grouped)
 
 
-def group_chart(title: str, groups: list[Group], overall: Estimate, headed: bool = True) -> Chart | None:
-    if not groups:
-        return None
+def _chart(title: str, groups: list[Group], overall: Estimate, headed: bool = True) -> Chart:
     labels: list[str] = []
     lines: list[Group | None] = []
     for i, group in enumerate(groups):
@@ -144,6 +166,8 @@ def weak_spots(groups: list[Group], overall: Estimate) -> list[str]:
             over += [name] if ratio.value < 1 / 1.2 else []
         if area.high is not None and overall.value is not None and area.high < overall.value - 0.03:
             worse.append(name)
+    if groups and not (under or over or worse):
+        return ["No subgroup is clearly served worse, though small groups leave room for doubt."]
     found = (
         ("Risk is underestimated for", under),
         ("Risk is overestimated for", over),

@@ -32,9 +32,8 @@ def cut(ranking: Ranking, tiers: Sequence[Tier] = ()) -> Bands:
     return Bands.cut(ranking, wanted + ranking.thresholds(fine * rows))
 
 
-def admitted_cut(outcome: Flags, score: Floats, ledger: Ledger) -> Bands:
-    """Cuts of a further score on a page, less any that the page's other counts would turn into a small one."""
-    ranking = Ranking.of(outcome, score)
+def admitted_cut(ranking: Ranking, score: Floats, ledger: Ledger) -> Bands:
+    """Cuts of one score among several, less any that the page's other counts would turn into a small one."""
     bands = cut(ranking)
     pool = ledger.admit(bands.of(score))
     return Bands.cut(ranking, bands.thresholds[1:-1][_clear_of(pool)]) if pool.any() else bands
@@ -133,6 +132,12 @@ def list_cuts(bands: Bands) -> list[int]:
     sizes = [size for size in LIST_SIZES if size <= rows / 4]
     cuts = {*bands.near(sizes), *bands.near(TOP_SHARES * rows, within=0.25)}
     return [i for i in inner if i in cuts or len(inner) <= 8]
+
+
+def flag_cut(bands: Bands) -> int | None:
+    """The cut nearest the top tenth, above which a row counts as flagged."""
+    inner = bands.listed[1:-1]
+    return 1 + int(np.abs(inner - bands.listed[-1] / 10).argmin()) if len(inner) else None
 
 
 def yield_table(bands: Bands, said: Words) -> Table:

@@ -23,10 +23,19 @@ CONFIG = {
     "background": "transparent",
     "view": {"stroke": None},
     "axis": {**TEXT, "gridColor": "#e6eaee", "domainColor": "#aab3bc", "tickColor": "#aab3bc", "titlePadding": 8},
-    "legend": {**TEXT, "orient": "bottom", "title": None, "labelLimit": 320, "symbolSize": 500, "columnPadding": 16},
 }
 
 Spec = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Key:
+    """One entry of a legend. The page draws these, so that long names wrap."""
+
+    name: str
+    colour: str
+    dash: Sequence[int]
+    style: str
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ class Chart:
     title: str
     text: str  # what it shows, in words: the caption, and the alternative for those who cannot see it
     spec: Spec  # Vega-Lite, with its data inline
+    key: Sequence[Key] = ()
 
     def svg(self, prefix: str) -> Markup:
         """`prefix` keeps this chart's element ids apart from others on the page."""
@@ -56,7 +66,7 @@ class Axis:
         scale: Spec = {"type": "log", "nice": False} if self.log else {"zero": self.zero}
         axis: Spec = {"format": self.format, "tickCount": ticks, "labelFlush": False}
         if self.domain:
-            scale |= {"domain": list(self.domain), "nice": False}
+            scale |= {"domain": list(self.domain), "nice": False} | ({} if self.log else {"zero": False})
         if self.log and self.domain:
             steps = [m * 10.0**e for e in range(-4, 5) for m in (1, 2, 5)]
             inside = [step for step in steps if self.domain[0] <= step <= self.domain[1]]
@@ -71,7 +81,7 @@ class Series:
     name: str
     x: Sequence[float]
     y: Sequence[Any]
-    style: str = "line"  # line, dots, or guide for a grey line of reference
+    style: str = "line"  # line, dots, both, or guide for a grey line of reference
 
 
 @dataclass(frozen=True)
@@ -84,28 +94,34 @@ class Panel:
 
 def line_chart(title: str, text: str, series: Sequence[Series], x: Axis, y: Axis, *, wide: bool = False) -> Chart:
     """Lines and dots over two numeric axes, with a legend if there are several."""
-    drawn = [one.name for one in series if one.style != "guide"]
-    guides = [one.name for one in series if one.style == "guide"]
-    lines = [one.name for one in series if one.style == "line"]
-    colours = [COLOURS[i % len(COLOURS)] for i in range(len(drawn))] + [GREY] * len(guides)
-    dashes = [DASHES[lines.index(name) % len(DASHES)] if name in lines else [0.1, 7] for name in drawn]
-    dashes += [[[3, 3], [1, 0]][i % 2] for i in range(len(guides))]
-    legend = {"symbolType": "stroke", "symbolStrokeWidth": 2.5, "columns": 4 if wide else 2} if series[1:] else None
-    key = {"field": "name", "type": "nominal", "legend": legend}
+    key: list[Key] = []
     place = {"x": x.encode("x"), "y": y.encode("value")}
+    lines: list[Spec] = []
+    dots: list[Spec] = []
+    for number, one in enumerate(series):
+        if one.style == "guide":
+            entry = Key(one.name, GREY, [[3, 3], [1, 0]][sum(e.style == "guide" for e in key) % 2], one.style)
+        else:
+            coloured, dashed = sum(e.style != "guide" for e in key), sum(e.style in ("line", "both") for e in key)
+            entry = Key(one.name, COLOURS[coloured % len(COLOURS)], DASHES[dashed % len(DASHES)], one.style)
+        key.append(entry)
+        points = [point | {"series": number} for point in _points(one)]
+        lines += points if one.style != "dots" else []
+        dots += _dots(points, place, "y", entry.colour) if one.style in ("dots", "both") else []
+
+    def by_series(values: list) -> Spec:
+        scale = {"domain": list(range(len(key))), "range": values}
+        return {"field": "series", "type": "nominal", "legend": None, "scale": scale}
+
     look = {
-        "color": {**key, "scale": {"domain": drawn + guides, "range": colours}},
-        "strokeDash": {**key, "scale": {"domain": drawn + guides, "range": dashes}},
+        "color": by_series([entry.colour for entry in key]),
+        "strokeDash": by_series([entry.dash for entry in key]),
+        "strokeWidth": by_series([1 if entry.style == "guide" else 2.2 for entry in key]),
         "order": {"field": "step", "type": "quantitative"},
     }
-    layers: list[Spec] = []
-    for style, width in (("guide", 1), ("line", 2.2)):
-        if points := [point for one in series if one.style == style for point in _points(one)]:
-            layers.append(_layer(points, {"type": "line", "strokeWidth": width, "clip": True}, place | look))
-    for one in series:
-        if one.style == "dots":
-            layers += _dots(_points(one), place, "y", colours[drawn.index(one.name)])
-    return Chart(title, text, {"width": 780 if wide else 370, "height": 270, "layer": layers})
+    layers = [_layer(lines, {"type": "line", "clip": True}, place | look), *dots]
+    spec = {"width": 840 if wide else 380, "height": 280, "layer": layers}
+    return Chart(title, text, spec, key if len(key) > 1 else ())
 
 
 def dot_chart(
@@ -129,7 +145,7 @@ def dot_chart(
             mark = {"type": "text", "align": "right", "x": -12, "fontSize": 12, "color": INK, "fontWeight": weight}
             if chosen := [name for name in names if name["heading"] == heading]:
                 layers.append(_layer(chosen, mark, {"y": line, "text": {"field": "label"}}))
-        views.append({"width": (480 if len(panels) == 1 else 620) // len(panels), "height": 21 * len(labels)})
+        views.append({"width": (500 if len(panels) == 1 else 690) // len(panels), "height": 21 * len(labels)})
         views[-1]["layer"] = layers
     return Chart(title, text, {"hconcat": views, "spacing": 28})
 
@@ -152,7 +168,7 @@ def _points(series: Series) -> list[Spec]:
         estimate = y if isinstance(y, Estimate) else Estimate(y)
         if estimate.value is not None:
             ends = dict(zip(("low", "high"), estimate.interval or (), strict=False))
-            points.append({"name": series.name, "step": step, "x": float(x), "value": float(estimate.value), **ends})
+            points.append({"step": step, "x": float(x), "value": float(estimate.value), **ends})
     return points
 
 

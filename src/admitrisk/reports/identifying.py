@@ -14,8 +14,9 @@ NOT_RECORDED = "Not recorded"
 
 # Headers of direct identifiers, after HIPAA's safe-harbour list. A common surname passes any test of frequency.
 PERSONAL_PART = re.compile(
-    "surname|forename|nickname|maiden|phone|mobile|addr|street|email|zip|postal|postcode|birth|death|passport|licen[cs]e"
-    "|contact|guarantor|spouse|guardian|latitude|longitude|household|(first|last|given|family|middle|full|patient) ?name"
+    "surname|forename|nickname|maiden|phone|mobile|addr|street|email|zip|postal|postcode|birth|death|passport"
+    "|licen[cs]e|contact|guarantor|spouse|guardian|latitude|longitude|household"
+    "|(first|last|given|family|middle|full|patient|member|person) ?name"
 )
 PERSONAL_WORD = re.compile(
     r"\b(first|last|given|family|middle|initials?|[flm]name|tel|cell|fax|mail|city|town|apt|line|lat|lon|lng|dob|dod|ssn"

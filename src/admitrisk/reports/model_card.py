@@ -73,11 +73,11 @@ def model_card(validation: Validation) -> Section:
         ("Model", f"{validation.model}, reported by admitrisk {version('admitrisk')}"),
         (
             "Outcome",
-            f"A non-obstetric inpatient {said.topic} of the index date, from recorded stays. Observation stays do not count.",
+            f"A non-obstetric inpatient {said.topic} of the index date. Observation does not count.",
         ),
         (
             "Predictors",
-            "Only facts known before the index date. Race and other extra columns of the people table are never predictors.",
+            "Only facts known before the index date. Race and other extra columns of people are never used.",
         ),
         (
             "Missing data",
@@ -112,8 +112,8 @@ def model_card(validation: Validation) -> Section:
             _facts("Code tables", validation.code_tables),
             _facts("Left unmapped", {kind: _coarse(share) for kind, share in validation.unmapped.items()}),
             Bullets(LIMITS, "Limits"),
-            "For your organisation to add, as TRIPOD+AI asks: the care setting, ethical approval, funding, conflicts of "
-            "interest, protocol and registration, data sharing, and how patients were involved.",
+            "For your organisation to add, as TRIPOD+AI asks: the care setting, ethical approval, funding, conflicts "
+            "of interest, protocol and registration, data sharing, and how patients were involved.",
         ],
     )
 

@@ -66,8 +66,18 @@ class Page:
         return [block for section in self.sections for block in section.blocks if isinstance(block, Table)]
 
 
-def write_page(page: Page, path: Path, tables: Path | None = None, template: str = "page.html", **extra: Any) -> Path:
-    """Write the page and, into the folder `tables` if given, its tables. Another template may extend `page.html`."""
+def write_page(
+    page: Page,
+    path: Path,
+    tables: Path | None = None,
+    template: str = "page.html",
+    replaces: Sequence[str] = (),
+    **extra: Any,
+) -> Path:
+    """Write the page and, into the folder `tables` if given, its tables. Another template may extend `page.html`.
+
+    `replaces` names every table that such a page can have, so that an earlier run's does not pass for this one's.
+    """
     environment = Environment(
         loader=PackageLoader("admitrisk.reports"),
         autoescape=True,
@@ -79,6 +89,8 @@ def write_page(page: Page, path: Path, tables: Path | None = None, template: str
     link = quote(Path(os.path.relpath(tables, path.parent)).as_posix()) if tables else None
     html = environment.get_template(template).render(page=page, csv_folder=link, **extra)
     if tables:
+        for name in replaces:
+            (tables / f"{name}.csv").unlink(missing_ok=True)
         for table in page.tables():
             write_csv(table.frame(), tables / f"{table.name}.csv")
     with private_file(path) as draft:

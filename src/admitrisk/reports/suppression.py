@@ -29,6 +29,12 @@ def _small(counts: NDArray) -> Flags:
     return (counts > 0) & (counts < FEWEST)
 
 
+def enough(outcome: ArrayLike) -> bool:
+    """Whether there are at least 11 rows of each outcome. With fewer, even a rate or an interval tells how many."""
+    happened = np.asarray(outcome, dtype=bool)
+    return bool(min(happened.sum(), (~happened).sum()) >= FEWEST)
+
+
 def count_text(count: int) -> str:
     """A count that stands alone, outside any total."""
     return SMALL if small(count) else f"{count:,}"

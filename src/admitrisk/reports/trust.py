@@ -7,7 +7,7 @@ from admitrisk.evaluation.estimate import Flags
 from admitrisk.features.inputs import Matrix
 from admitrisk.reports.by_group import periods
 from admitrisk.reports.evidence import InTime, Validation
-from admitrisk.reports.suppression import FEWEST
+from admitrisk.reports.suppression import FEWEST, enough
 from admitrisk.reports.tables import percent
 from admitrisk.reports.wording import listing, too_few, words
 
@@ -23,7 +23,7 @@ def trust_warnings(validation: Validation) -> list[str]:
     """Each warning as a sentence or two, the gravest first."""
     outcome, risk = validation.rows["outcome"].to_numpy(dtype=bool), validation.rows["risk"].to_numpy(dtype=float)
     said, events, training = words(validation), int(outcome.sum()), validation.training
-    if min(events, len(outcome) - events) < FEWEST:
+    if not enough(outcome):
         return [too_few(validation)]
     area = evaluation.auc(outcome, risk, validation.rows["person"])
     overall, found = area.value or 0.0, []

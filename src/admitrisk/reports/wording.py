@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
 from admitrisk.reports.evidence import Study
+from admitrisk.reports.suppression import about, small
+from admitrisk.reports.tables import percent
 
 
 @dataclass(frozen=True)
 class Words:
     rows: str
-    row: str
     had: str  # "were ..."
     events: str
     topic: str
@@ -19,9 +24,19 @@ def words(study: Study) -> Words:
     if study.question == "readmission":
         counting = "A person counts once for each discharge."
         topic = f"readmission within {study.horizon}"
-        return Words("discharges", "discharge", "readmitted", "readmissions", topic, counting)
+        return Words("discharges", "readmitted", "readmissions", topic, counting)
     counting = "A patient counts once for each index date, the day on which a prediction is made."
-    return Words("patients", "patient", "admitted", "admissions", f"admission within {study.horizon}", counting)
+    return Words("patients", "admitted", "admissions", f"admission within {study.horizon}", counting)
+
+
+def counted(outcome: ArrayLike, person: ArrayLike, said: Words) -> str:
+    """How many rows, people and events were validated. There must be `enough`."""
+    rows, events, people = np.size(outcome), np.count_nonzero(outcome), len(pd.unique(np.asarray(person)))
+    shown = about(people) if small(people, rows - people) else f"{people:,}"
+    return (
+        f"The figures rest on {rows:,} validated rows from {shown} people, with {events:,} {said.events} "
+        f"({percent(events / rows)}). {said.counting}"
+    )
 
 
 def too_few(study: Study) -> str:
