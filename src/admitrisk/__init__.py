@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from admitrisk.simulation import simulate as simulate
     from admitrisk.workflows.cohort import cohort as cohort
     from admitrisk.workflows.evaluate import evaluate as evaluate
+    from admitrisk.workflows.load import load as load
     from admitrisk.workflows.train import train as train
 
 _VERBS = {
     "simulate": "simulation",
+    "load": "workflows.load",
     "cohort": "workflows.cohort",
     "train": "workflows.train",
     "evaluate": "workflows.evaluate",

@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 from admitrisk import progress
-from admitrisk.cli import modelling, simulating
+from admitrisk.cli import load, modelling, simulating
 from admitrisk.errors import InputError
 
 # In the order that help lists them.
 COMMANDS = (
     simulating.simulate,
+    load.load,
     modelling.cohort,
     modelling.train,
     modelling.evaluate,

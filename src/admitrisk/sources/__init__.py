@@ -5,7 +5,7 @@ To add a format, read `formats` (the two functions and the registry), `inputs.In
 """
 
 from admitrisk.sources.context import Context
-from admitrisk.sources.fields import Choice, Code, Date, Field, Flag, Id, Integer, Name, Number, Text
+from admitrisk.sources.fields import Choice, Code, Date, Field, Flag, Id, Integer, Name, Number, Result, Text
 from admitrisk.sources.finding import find_inputs
 from admitrisk.sources.inputs import Input
 
@@ -21,6 +21,7 @@ __all__ = [
     "Integer",
     "Name",
     "Number",
+    "Result",
     "Text",
     "find_inputs",
 ]

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from itertools import count
+from itertools import count, groupby
 from pathlib import Path
 
 import duckdb
@@ -14,14 +14,15 @@ from admitrisk.files import FORMULA
 from admitrisk.sources import dates, fields
 from admitrisk.sources.date_order import settle_order
 from admitrisk.sources.fields import Field, Text
-from admitrisk.sources.inputs import Input, Scan
+from admitrisk.sources.inputs import Input
+from admitrisk.sources.numbers import settle_decimals
 from admitrisk.sources.reading import Reading
 from admitrisk.sources.typed import Query
 from admitrisk.sources.words import plain_field
 
 ALARM = "admitrisk: unreadable value in reading"
 FIX = "Correct the value, or use --skip-bad-rows to set such rows aside."
-READ_ERRORS = (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException)
+READ_ERRORS = (UnicodeDecodeError, duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException)
 
 
 class ReadAgain(Exception):
@@ -69,18 +70,18 @@ class Context:
         readings = [Reading(each, fields, where) for each in ([inputs] if isinstance(inputs, Input) else inputs)]
         alarm = None if self.skip_bad_rows else f"{ALARM} {len(self._readings)}"
         self._readings.append(readings)
-        alike: dict[tuple[object, ...], list[tuple[Reading, Scan]]] = {}
         for reading in readings:
             reading.placed = self.thorough and not self._can_parse(reading.input)
             settle_order(self.db, reading, self.date_order, self.thorough)
+            settle_decimals(self.db, reading, self.thorough)
             if self.skip_bad_rows:
                 self._set_bad_rows_aside(reading)
-            scan = reading.input.scan(reading.placed)
-            shape = (scan.before, scan.after, *reading.input.header, *reading.orders.items())
-            alike.setdefault(shape, []).append((reading, scan))
-        parts = [
-            group[0][0].good_rows(group[0][1].sql(*(scan.path for _, scan in group)), alarm) for group in alike.values()
-        ]
+        # Neighbouring files of one shape share a scan. Their order stands, since a later row may correct an earlier.
+        parts = []
+        for _, alike in groupby(readings, Reading.shape):
+            group = list(alike)
+            scans = [reading.input.scan(reading.placed) for reading in group]
+            parts.append(group[0].good_rows(scans[0].sql(*(scan.path for scan in scans)), alarm))
         nothing = ", ".join(f'NULL::{field.type} AS "{name}"' for name, field in fields.items())
         return self.view(" UNION ALL ".join(parts) or f"SELECT {nothing} WHERE false")
 
@@ -132,7 +133,7 @@ class Context:
             raise InputError(f"{place}: {problem}.\n{FIX}")
         self._write_aside([(file, line, column, problem, *cells)])
 
-    def explain(self, error: duckdb.Error) -> Exception:
+    def explain(self, error: Exception) -> Exception:
         """What to raise for an error that DuckDB met while reading: a refusal, ReadAgain, or the error itself."""
         alarm = re.search(rf"{ALARM} (\d+)", str(error))
         if not self.thorough:

@@ -17,6 +17,10 @@ from admitrisk.sources import dates
 MISSING = ["", "null", "na", "n/a", "nan", "nat", "<na>", "#n/a", "\\n", "(null)", "[null]", "<null>", "."]
 # Python writes None for a missing value, but as text it can be an answer: "Tobacco use: None".
 MISSING_UNLESS_TEXT = ["none", "-", "--", "0000-00-00", "0000-00-00 00:00:00", "00000000"]
+_SIGN = r"^[<>=]* ?[-+]?"
+COMMA_DECIMAL = _SIGN + r"(\d*|[1-9]\d{0,2}([.]\d{3})+),\d+$"
+POINT_DECIMAL = _SIGN + r"(\d*[.]\d+|[1-9]\d{0,2}(,\d{3})+[.]\d+|[1-9]\d{0,2}(,\d{3}){2,})$"
+DOUBTFUL = _SIGN + r"[1-9]\d?\d?{0}\d\d\d$"  # with its one mark to fill in
 ROUNDED = r"^-?\d([.,]\d+)?[eE]\+\d+$"
 
 MACROS = rf"""
@@ -43,10 +47,11 @@ class Field:
 
     def __init__(self, *columns: str, required: bool = False, sql: str | None = None) -> None:
         self.columns, self.required, self.sql = columns, required, sql
+        self.required_without: str | None = None  # the name of a field; one of the two must have a value
 
     @property
     def can_fail(self) -> bool:
-        return self.required or type(self) not in (Text, Name)
+        return self.required or bool(self.required_without) or type(self) not in (Text, Name)
 
     def value(self, x: str) -> str:
         return f"CASE WHEN NOT is_missing({x}) THEN {x} END"
@@ -107,15 +112,44 @@ class Date(Field):
 
 
 class Number(Field):
-    """A number, as a DOUBLE."""
+    """A number, as a DOUBLE. 27,5 and 1,234.5 are understood; 1,234 needs other numbers in the file to settle it."""
 
     type = "DOUBLE"
 
-    def value(self, x: str) -> str:
-        return f"CASE WHEN isfinite(try_cast({x} AS DOUBLE)) THEN try_cast({x} AS DOUBLE) END"
+    def value(self, x: str, decimal: str | None = None) -> str:
+        number = f"try_cast({self._respelled(x, decimal)} AS DOUBLE)"
+        # Infinity times zero is NaN.
+        return f"nullif({number} * 0 + {number}, 'nan'::DOUBLE)"
+
+    @staticmethod
+    def _respelled(x: str, decimal: str | None) -> str:
+        """The text with a decimal point and no separators if it is a number, NULL if that is in doubt, else as it is."""
+        from_comma, from_point = f"replace(replace({x}, '.', ''), ',', '.')", f"replace({x}, ',', '')"
+        doubtful = {",": from_comma, ".": from_point}.get(decimal or "", "NULL")
+        thousands = f"WHEN regexp_matches({x}, '{DOUBTFUL.format('[.]')}') THEN {from_comma}" if decimal == "," else ""
+        return (
+            f"CASE {thousands} WHEN NOT contains({x}, ',') THEN {x}"
+            f" WHEN regexp_matches({x}, '{DOUBTFUL.format(',')}') THEN {doubtful}"
+            f" WHEN regexp_matches({x}, '{COMMA_DECIMAL}') THEN {from_comma}"
+            f" WHEN regexp_matches({x}, '{POINT_DECIMAL}') THEN {from_point} ELSE {x} END"
+        )
 
     def problem(self, text: str) -> str:
+        if re.match(DOUBTFUL.format(","), text):
+            return (
+                f"could be {text.replace(',', '')} or {text.replace(',', '.')}, and the file's other numbers do not"
+                " settle it. Write it as one of those"
+            )
         return "is not a number"
+
+
+class Result(Number):
+    """A measurement's value, which stays text since it may be a word. A number is respelled with a decimal point."""
+
+    type = "VARCHAR"
+
+    def value(self, x: str, decimal: str | None = None) -> str:
+        return f"CASE WHEN NOT is_missing({x}) THEN {self._respelled(x, decimal)} END"
 
 
 class Integer(Field):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from admitrisk.engine import identifier, literal
 from admitrisk.errors import InputError
-from admitrisk.sources.fields import Date, Field
+from admitrisk.sources.fields import Date, Field, Number
 from admitrisk.sources.inputs import Input
 
 
@@ -17,6 +17,7 @@ class Reading:
         self.input, self.names, self.fields, self.where = input, list(fields), list(fields.values()), where
         self.positions = [input.position(*field.columns) for field in self.fields]
         self.orders: dict[int, str | None] = {}  # of day and month, by field
+        self.decimal: str | None = None  # the decimal mark, where the input's numbers show it
         self.placed = False  # whether the input has to be read the slow way
         absent = [
             field.columns[0]
@@ -33,6 +34,11 @@ class Reading:
     def present(self) -> list[int]:
         """The fields that have a column or are constants."""
         return [n for n, field in enumerate(self.fields) if self.positions[n] is not None or not field.columns]
+
+    def shape(self) -> tuple[object, ...]:
+        """Equal for readings that differ only in the path of their file."""
+        scan = self.input.scan(self.placed)
+        return scan.before, scan.after, bool(scan.path) or self.input, self.input.header, self.orders, self.decimal
 
     def column(self, n: int) -> str:
         """The header of field n as the input spells it."""
@@ -67,13 +73,22 @@ class Reading:
             field = self.fields[n]
             if isinstance(field, Date):
                 values.append(f"{field.value(f'x{n}', self.orders.get(n), *self.examples(n)[:1])} AS v{n}")
+            elif isinstance(field, Number):
+                values.append(f"{field.value(f'x{n}', self.decimal)} AS v{n}")
             else:
                 values.append(f"{field.value(f'x{n}')} AS v{n}")
         return f"SELECT {', '.join(values)} FROM ({self.text(scan)})"
 
     def _unreadable(self, n: int) -> str:
         """Given that the value is NULL."""
-        return "true" if self.fields[n].required else f"NOT ({self.fields[n].missing(f'x{n}')})"
+        field = self.fields[n]
+        if field.required:
+            return "true"
+        there = f"NOT ({field.missing(f'x{n}')})"
+        if not field.required_without:
+            return there
+        other = self.names.index(field.required_without)
+        return f"{there} OR v{other} IS NULL" if other in self.present else "true"
 
     def _culprit(self) -> str:
         """The first field of the row that is unreadable, -1 for a malformed row, or NULL."""
@@ -110,6 +125,9 @@ class Reading:
     def problem(self, n: int, value: str | None) -> str:
         """What is wrong with a value of field n, as a sentence without its full stop."""
         if value is None:
-            return "the value is empty, and is required"
+            other = self.fields[n].required_without
+            return "the value is empty, and is required" + f" where there is no {other}" * (
+                other not in (None, self.names[n])
+            )
         shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in value[:80]) + "..." * (len(value) > 80)
         return f'"{shown}" {self.fields[n].problem(value)}'

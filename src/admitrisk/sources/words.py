@@ -1,6 +1,6 @@
 """The usual ways of writing a setting, a sex and a source, and the field that reads each plain column."""
 
-from admitrisk.sources.fields import Choice, Code, Date, Field, Flag, Id, Integer, Name, Text
+from admitrisk.sources.fields import Choice, Code, Date, Field, Flag, Id, Integer, Name, Result, Text
 from admitrisk.store import schema
 
 
@@ -48,4 +48,6 @@ def plain_field(table: str, column: str, *names: str, sql: str | None = None) ->
         kind = Code
     elif (table, column) == ("measurements", "name"):
         kind = Name
+    elif (table, column) == ("measurements", "value"):
+        kind = Result
     return kind(*names, required=required, sql=sql)

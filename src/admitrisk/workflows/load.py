@@ -1,0 +1,248 @@
+"""`load`: find the inputs, recognise their format, and add them to the store, all or nothing."""
+
+import io
+import os
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+
+from admitrisk import progress
+from admitrisk.errors import InputError
+from admitrisk.files import private_folder
+from admitrisk.sources import Context, Input, damage, find_inputs
+from admitrisk.sources.context import ReadAgain
+from admitrisk.sources.database import database_tables, is_url
+from admitrisk.sources.dates import ORDERS
+from admitrisk.sources.drafts import account_for
+from admitrisk.sources.formats import Format, reader, sort_inputs
+from admitrisk.sources.mapping import SiteMapping
+from admitrisk.sources.typed import frame_table
+from admitrisk.store import DEFAULT_STORE, Loading, Store, loading, unmapped
+from admitrisk.store.manifest import Receipt
+from admitrisk.store.oddities import Unmapped
+from admitrisk.store.schema import SOURCES, TABLES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    Given = str | os.PathLike[str] | Mapping[str, pd.DataFrame]
+
+SET_ASIDE = "set-aside"  # the store's folder for rows that --skip-bad-rows left out
+
+
+@dataclass
+class LoadResult:
+    store: Path
+    formats: list[str]
+    feeds: list[str]
+    rows: dict[str, int]  # read, per table
+    new: dict[str, int]  # of those, not already stored
+    oddities: dict[str, int]  # "encounters end before they start, so ...": how many
+    notes: list[str]  # lasting caveats about the data
+    warnings: list[str]  # about this load
+    simulated: bool
+    set_aside: int
+    set_aside_file: Path | None = None
+    unmapped: list[Unmapped] = field(default_factory=list)  # in the whole store
+
+
+@dataclass(frozen=True)
+class _Request:
+    given: tuple["Given", ...]
+    store: Path
+    format: str | None
+    feed: str | None
+    source: str | None
+    received: date | None
+    replace: bool
+    skip_bad_rows: bool
+    date_order: str | None
+    encoding: str | None
+    mapping: SiteMapping | None
+    schema: str | None
+    memory: str | None
+
+
+def load(
+    *inputs: "Given",
+    store: str | Path = DEFAULT_STORE,
+    format: str | None = None,
+    feed: str | None = None,
+    source: str | None = None,
+    received: date | str | None = None,
+    replace: bool = False,
+    skip_bad_rows: bool = False,
+    date_order: str | None = None,
+    encoding: str | None = None,
+    mapping: str | Path | None = None,
+    schema: str | None = None,
+    memory: str | None = None,
+) -> LoadResult:
+    """Add files, folders, `postgresql://` addresses, or data frames by table name (`{"people": frame}`) to the store.
+
+    format         the format, if it should not be recognised from names and headers
+    feed           which of the site's feeds this is; by default it is named after its source
+    source         `ehr` or `claims`, for rows that do not say
+    received       the day on which the delivery arrived, and so on which its new facts became known
+    replace        make the feed equal to this full extract
+    skip_bad_rows  set unreadable rows aside in a file, instead of refusing the load
+    date_order     `mdy`, `dmy` or `ymd`, for files whose dates do not settle it
+    encoding       of text files that are not UTF-8, UTF-16 or Windows-1252
+    mapping        a TOML file that describes a site's own export
+    schema         the schema of a database
+    """
+    try:
+        if not inputs:
+            raise InputError("Name a file or a folder to load.")
+        if format and mapping:
+            raise InputError("--mapping is a format of its own, so leave --format out.")
+        if feed is not None and not (feed.strip() and feed.isprintable()):
+            raise InputError("--feed needs a name, such as the payer's.")
+        if schema and not any(isinstance(each, str) and is_url(each) for each in inputs):
+            raise InputError("--schema belongs with a postgresql:// address.")
+        request = _Request(
+            given=inputs,
+            store=Path(store),
+            format=format and format.strip().lower(),
+            feed=feed and feed.strip(),
+            source=_one_of("--source", source, list(SOURCES)),
+            received=_day(received),
+            replace=replace,
+            skip_bad_rows=skip_bad_rows,
+            date_order=_one_of("--date-order", date_order, list(ORDERS)),
+            encoding=_encoding(encoding),
+            mapping=SiteMapping(Path(mapping)) if mapping else None,
+            schema=schema,
+            memory=memory,
+        )
+        try:
+            result = _load(request, thorough=False)
+        except ReadAgain:
+            progress.say("Some rows need a closer look, so the files are being read again ...")
+            result = _load(request, thorough=True)
+    except InputError as error:
+        what, _, advice = str(error).partition("\n")
+        raise InputError(f"{what}\nNothing was loaded. {advice}".rstrip()) from error.__cause__
+    for warning in result.warnings:
+        progress.warn(warning)
+    result.unmapped = unmapped(Store(request.store))
+    return result
+
+
+def _one_of(option: str, value: str | None, choices: list[str]) -> str | None:
+    if value is not None and value.strip().lower() not in choices:
+        raise InputError(f'{option} is "{value}". Choose from {", ".join(choices)}.')
+    return value and value.strip().lower()
+
+
+def _day(received: date | str | None) -> date | None:
+    if received is None:
+        return None
+    try:
+        return date.fromisoformat(str(received).strip()[:10])
+    except ValueError as error:
+        raise InputError(f'--received: "{received}" is not a date. Write it as YYYY-MM-DD.') from error
+
+
+def _encoding(name: str | None) -> str | None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding=name or "utf-8")
+    except (LookupError, ValueError) as error:
+        raise InputError(f'--encoding: "{name}" is not an encoding, such as utf-8, utf-16 or cp1250.') from error
+    return name
+
+
+def _load(request: _Request, thorough: bool) -> LoadResult:
+    with loading(request.store, request.memory) as load, ExitStack() as databases:
+        context = Context(
+            load.db, load.scratch, skip_bad_rows=request.skip_bad_rows, date_order=request.date_order, thorough=thorough
+        )
+        formats = _recognise(request, _find(request, load.scratch, databases), context)
+        try:
+            receipts = [
+                receipt for format, inputs in formats for receipt in _add(request, load, format, inputs, context)
+            ]
+        except duckdb.OutOfMemoryException as error:
+            raise InputError("The load needs more memory than it may use.\nRaise --memory.") from error
+        except (duckdb.Error, UnicodeDecodeError) as error:
+            raise context.explain(error) from None
+        if not receipts:
+            raise InputError("The files hold no patient data.")
+        # The scratch folder goes before the commit, and a failed load must leave nothing in the store.
+        aside = context.aside_file.replace(load.scratch.parent / f"{SET_ASIDE}.csv") if context.set_aside else None
+    result = _summary(request.store, receipts, context)
+    if aside:
+        aside.chmod(0o600)
+        folder = private_folder(request.store / SET_ASIDE)
+        result.set_aside_file = aside.replace(folder / f"delivery-{receipts[-1].number}.csv")
+    return result
+
+
+def _find(request: _Request, scratch: Path, databases: ExitStack) -> list[Input]:
+    paths, others = [], list[Input]()
+    for each in request.given:
+        if isinstance(each, Mapping):
+            others += [frame_table(str(name), frame, scratch) for name, frame in each.items()]
+        elif not isinstance(each, str | os.PathLike):
+            raise InputError('Give paths, or data frames by the name of their table: load({"people": frame}).')
+        elif is_url(each):
+            others += databases.enter_context(database_tables(str(each), request.schema, scratch))
+        else:
+            paths.append(Path(each))
+    return find_inputs(paths, scratch, encoding=request.encoding, skip=request.store) + others
+
+
+def _recognise(request: _Request, inputs: list[Input], context: Context) -> list[tuple[Format, list[Input]]]:
+    formats: list[tuple[Format, list[Input]]]
+    if request.mapping:
+        mapped = request.mapping.recognise(inputs)
+        formats, unknown = [(request.mapping, mapped)], [each for each in inputs if each not in mapped]
+    else:
+        found, unknown = sort_inputs(inputs, request.format)
+        formats = [(reader(name), own) for name, own in found.items()]
+    if warning := account_for(unknown, alone=not formats, chosen=bool(request.mapping or request.format)):
+        context.warn(warning)
+    return formats
+
+
+def _add(request: _Request, load: Loading, format: Format, inputs: list[Input], context: Context) -> list[Receipt]:
+    receipts = []
+    with progress.step(f"Reading {len(inputs):,} {'input' if len(inputs) == 1 else 'inputs'}"):
+        counted = context.set_aside
+        for delivery in format.read(inputs, context):
+            delivery.source = request.source or delivery.source
+            delivery.set_aside, counted = context.set_aside - counted, context.set_aside
+            receipt = load.add(delivery, feed=request.feed, received=request.received, replace=request.replace)
+            if delivery.set_aside and not any(receipt.rows.values()):
+                raise InputError("No row could be read.\nLoad without --skip-bad-rows to see why.")
+            damage.refuse_damaged_ids(load.db, receipt.number, delivery.tables)
+            for warning in damage.damaged_codes(load.db, receipt.number, delivery.tables):
+                context.warn(warning)
+            receipts.append(receipt)
+    return receipts
+
+
+def _summary(store: Path, receipts: list[Receipt], context: Context) -> LoadResult:
+    rows, new, oddities = Counter[str](), Counter[str](), Counter[str]()
+    for receipt in receipts:
+        rows.update(receipt.rows)
+        new.update(receipt.new)
+        oddities.update(receipt.oddities)
+    return LoadResult(
+        store=store,
+        formats=list(dict.fromkeys(receipt.format for receipt in receipts)),
+        feeds=sorted({feed for receipt in receipts for feed in receipt.feeds}),
+        rows={table: rows[table] for table in TABLES if table in rows},
+        new={table: new[table] for table in TABLES if table in rows},
+        oddities=dict(+oddities),
+        notes=list(dict.fromkeys(note for receipt in receipts for note in receipt.notes)),
+        warnings=context.warnings,
+        simulated=any(receipt.simulated for receipt in receipts),
+        set_aside=context.set_aside,
+    )
