@@ -14,6 +14,8 @@ from admitrisk.models.neural.batches import Batch, Records, ordered_groups, pack
 from admitrisk.models.neural.networks import Content, Network
 from admitrisk.models.neural.training import CPU, processor
 
+PATH_POINTS = 4  # of the Gauss-Legendre rule, each of which costs most of an epoch
+
 
 def logits(network: Network, records: Records, rows: Indices) -> Floats:
     """In double precision, since in single the batch's size would show in a risk's sixth digit and reorder ties."""
@@ -43,11 +45,12 @@ def _collect(
 
 
 def contributions(network: Network, records: Records) -> sparse.csr_array:
-    """What each token, then each side feature, adds to each row's log-odds, by integrated gradients (Sundararajan 2017).
+    """What each token, then each side feature, adds to each row's log-odds.
 
-    The path starts from the same visits with no tokens, and side features of zero.
+    These are integrated gradients (Sundararajan 2017), from the same visits with no tokens and side features of zero.
     """
-    points, weights = np.polynomial.legendre.leggauss(network.path_points)
+    nodes, widths = np.polynomial.legendre.leggauss(PATH_POINTS)
+    path = [(1.0, 1.0)] if network.additive else list(zip((nodes + 1) / 2, widths / 2, strict=True))
     tokens = records.visits.shape[1]
     groups = ordered_groups(records, np.arange(len(records)))
     if not groups:
@@ -57,7 +60,7 @@ def contributions(network: Network, records: Records) -> sparse.csr_array:
         for group in groups:
             batch = pack(records, group)
             of_tokens, of_side = torch.zeros_like(batch.amount), torch.zeros_like(batch.side)
-            for point, weight in zip((points + 1) / 2, weights / 2, strict=True):
+            for point, weight in path:
                 amount, side = (batch.amount * point).requires_grad_(), (batch.side * point).requires_grad_()
                 logit = network(replace(batch, amount=amount, side=side))
                 slopes = torch.autograd.grad(logit.sum() * weight, [amount, side])

@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from admitrisk.features.inputs import Indices
+from admitrisk.models.neural.recurrence import RunningSum
 
 BUCKET = 16  # batches whose rows are sorted by length together: more saves steps, fewer mixes the rows better
 VISITS_AT_ONCE = 8192  # when predicting; keeps a batch's arrays in the processor's cache
@@ -83,12 +84,9 @@ class Batch:
 
     def sum_so_far(self, of_visits: Tensor) -> Tensor:
         """For each prediction, the sum over its row's visits up to that one."""
-        steps, rows, width = len(self.sizes), len(self.rows), of_visits.shape[1]
-        if not self.every_visit:
-            return of_visits.new_zeros(rows, width).index_add_(0, self.owner, of_visits)
-        cell = self.step * rows + self.owner
-        grid = of_visits.new_zeros(steps * rows, width).index_add_(0, cell, of_visits)
-        return grid.view(steps, -1).cumsum(0).view(-1, width).index_select(0, cell)
+        if self.every_visit:
+            return RunningSum.apply(of_visits, self.sizes)
+        return of_visits.new_zeros(len(self.rows), of_visits.shape[1]).index_add_(0, self.owner, of_visits)
 
     def visits_so_far(self) -> Tensor:
         return (self.at_predictions(self.step) + 1).to(self.amount.dtype)[:, None]

@@ -1,6 +1,6 @@
 """The six networks. Each turns a batch into log-odds, one for each prediction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -10,11 +10,12 @@ from torch.nn import functional
 
 from admitrisk.features.inputs import Indices
 from admitrisk.models.neural import embeddings
-from admitrisk.models.neural.batches import Batch, Records
+from admitrisk.models.neural.batches import Batch, Records, pack
 from admitrisk.models.neural.recurrence import Recurrence
 from admitrisk.models.neural.settings import Settings
 
 TIME_BANDS = 32  # room for the bands of `encoding.py`
+TOPIC_STEPS, ROWS_A_TOPIC_STEP = 300, 64
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,10 @@ def normal(*shape: int, deviation: float) -> nn.Parameter:
 
 
 class Network(nn.Module):
-    """Output weights start at zero, so a network starts at the base rate and leaves it only as far as the data leads."""
+    """Output weights start at zero, so a network starts at the base rate and leaves it as far as the data leads."""
 
     particular: ClassVar[tuple[str, ...]] = ()  # its settings, beyond those that every network has
-    # Points on the path from no tokens to the row's own at which an explanation takes the gradient. One is exact
-    # where the log-odds are linear in the tokens' amounts.
-    path_points: ClassVar[int] = 1
+    additive: ClassVar[bool] = True  # whether the gradient in a token's amount is its exact contribution
     side_mean: Tensor
 
     def __init__(self, settings: Settings, tokens: int, side: int) -> None:
@@ -90,7 +89,7 @@ def timed(visits: Tensor, batch: Batch, bands: Tensor) -> Tensor:
 
 class Gru(Network):
     particular: ClassVar[tuple[str, ...]] = ("hidden", "dropout")
-    path_points = 4
+    additive = False
 
     def __init__(self, settings: Settings, tokens: int, side: int) -> None:
         super().__init__(settings, tokens, side)
@@ -124,13 +123,27 @@ class Content(Gru):
         super().prepare(records, rows, random)
         counts = (records.token_counts(rows) > 0).sum(axis=0) + 1
         self.token_bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+        if self.settings.topic_weight:
+            self.learn_topics(replace(records, every_visit=False), rows, Noise(random))
+
+    def learn_topics(self, records: Records, rows: Indices, noise: Noise) -> None:
+        """Topics get a head start, since early stopping watches the outcome and would end before they had formed."""
+        optimiser = torch.optim.Adam(self.parameters(), 0.01, fused=True)
+        for _ in range(TOPIC_STEPS):
+            batch = pack(records, rows[noise.random.integers(len(rows), size=ROWS_A_TOPIC_STEP)])
+            theta, divergence = self.sample(batch, noise)
+            optimiser.zero_grad()
+            (divergence + self.settings.topic_weight * self.surprise(batch, theta)).backward()
+            optimiser.step()
+        optimiser.zero_grad()
 
     def posterior(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Theta's mean and log standard deviation, from the mean of the visits so far."""
         # The first layer is linear, so it can read the sparse visits and be averaged afterwards.
-        first = batch.sum_so_far(batch.visit_sums(self.infer_from_tokens)) / batch.visits_so_far()
-        side = (batch.side - self.side_mean) @ self.infer_from_side
-        first = first + batch.of_predictions(side + self.infer_bias)
+        sums = batch.sum_so_far(batch.visit_sums(self.infer_from_tokens))
+        first = torch.addcmul(self.infer_bias, sums, 1 / batch.visits_so_far())
+        if len(self.side_mean):
+            first = first + batch.of_predictions((batch.side - self.side_mean) @ self.infer_from_side)
         mean, log_deviation = self.infer_output(self.infer_hidden(first.relu_()).relu_()).chunk(2, dim=1)
         return mean, log_deviation.clamp(max=3)
 
@@ -142,17 +155,20 @@ class Content(Gru):
     def from_visits(self, batch: Batch, noise: Noise | None) -> Tensor:
         return self.given_theta(batch, self.posterior(batch)[0], noise)
 
-    def loss(self, batch: Batch, outcome: Tensor, noise: Noise) -> Tensor:
-        """The negative ELBO."""
+    def sample(self, batch: Batch, noise: Noise) -> tuple[Tensor, Tensor]:
+        """A theta for each prediction, and the posteriors' divergence from the prior, counted once a patient."""
         mean, log_deviation = self.posterior(batch)
         deviation = log_deviation.exp()
-        theta = mean + deviation * noise.normal(mean)
-        logit = self.given_theta(batch, theta, noise) + self.from_side(batch)
         divergence = (0.5 * (mean * mean + deviation * deviation - 1) - log_deviation).sum(dim=1)
-        if batch.every_visit:  # it counts once a patient
+        if batch.every_visit:
             divergence = divergence / batch.of_predictions(batch.step[batch.last] + 1)
-            theta = theta.index_select(0, batch.last)
-        loss = functional.binary_cross_entropy_with_logits(logit, outcome, reduction="sum") + divergence.sum()
+        return mean + deviation * noise.normal(mean), divergence.sum()
+
+    def loss(self, batch: Batch, outcome: Tensor, noise: Noise) -> Tensor:
+        """The negative ELBO."""
+        theta, divergence = self.sample(batch, noise)
+        logit = self.given_theta(batch, theta, noise) + self.from_side(batch)
+        loss = functional.binary_cross_entropy_with_logits(logit, outcome, reduction="sum") + divergence
         return loss + self.settings.topic_weight * self.surprise(batch, theta) if self.settings.topic_weight else loss
 
     def surprise(self, batch: Batch, theta: Tensor) -> Tensor:
@@ -161,6 +177,7 @@ class Content(Gru):
         One outcome cannot repay theta's divergence from its prior, so without this term every patient gets the same
         theta.
         """
+        theta = theta.index_select(0, batch.last) if batch.every_visit else theta
         scores = functional.linear(theta, self.topic_tokens, self.token_bias).log_softmax(dim=1)
         present = torch.zeros_like(scores).index_put_((batch.token_owner, batch.token), scores.new_ones(()))
         return -(present * scores).sum()
@@ -195,8 +212,8 @@ class Retain(Network):
         visits = self.drop(batch.visit_sums(self.embedding), noise)
         # Outside training the attention is held fixed, which makes a token's gradient its exact contribution.
         read = timed(visits if noise else visits.detach(), batch, self.bands)
-        # A state lies within (-1, 1), so the scores are bounded and their softmax needs no shift.
-        weight = (self.visit_recurrence(read, sizes, visit) @ self.visit_weight).clamp(-30, 30).exp()
+        score = self.visit_recurrence(read, sizes, visit) @ self.visit_weight
+        weight = score.to(visits.dtype).clamp(-30, 30).exp()  # bounded, so the softmax needs no shift
         gate = 2 * (2 * self.gate(self.gate_recurrence(read, sizes, visit))).sigmoid() - 1  # tanh, but faster
         effect = (gate * (visits * self.output).index_select(0, visit)).sum(dim=1)
         none = effect.new_zeros(len(batch.labels))

@@ -1,9 +1,10 @@
-"""A GRU over packed visits.
+"""A GRU and a running sum over packed visits.
 
-It computes what `torch.nn.GRU` does. On a processor that one records a dozen operations a step and forms the weights'
+The GRU computes what `torch.nn.GRU` does. On a processor that one records a dozen operations a step and forms the weights'
 gradient anew at each; here the loop holds only what depends on the step before, and the rest is done for all at once.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -23,7 +24,24 @@ class Recurrence(nn.Module):
         inputs = self.from_input(visits)
         if order is not None:
             inputs = inputs.index_select(0, order)
-        return _Steps.apply(inputs, self.from_state.weight, self.from_state.bias, sizes)
+        weight, bias = self.from_state.weight.to(inputs.dtype), self.from_state.bias.to(inputs.dtype)
+        return _Steps.apply(inputs, weight, bias, sizes)
+
+
+class RunningSum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, sizes: list[int]) -> Tensor:
+        ctx.sizes, sums = sizes, values.clone()
+        for earlier, later in pairwise(sums.split(sizes)):
+            later.add_(earlier[: later.shape[0]])
+        return sums
+
+    @staticmethod
+    def backward(ctx: Any, of_sums: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        total = of_sums.clone()
+        for later, earlier in pairwise(reversed(total.split(ctx.sizes))):
+            earlier[: later.shape[0]].add_(later)
+        return total, None
 
 
 class _Steps(torch.autograd.Function):
@@ -41,7 +59,7 @@ class _Steps(torch.autograd.Function):
         state, before = inputs.new_zeros(sizes[0], width), []
         parts = (part.split(sizes) for part in (gates, reset, update, recalled, candidate, states))
         for size, both, r, z, from_state, n, out in zip(sizes, *parts, strict=True):
-            state = state[:size]
+            state = state if size == state.shape[0] else state[:size]
             before.append(state)
             both.addmm_(state, to_gates).sigmoid_()
             n.addcmul_(r, from_state.addmm_(state, to_recalled), value=2).sigmoid_()

@@ -14,7 +14,7 @@ Weight = Annotated[float, Field(ge=0)]
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
 
     embedding: Size = 64
     hidden: Size = 64
@@ -35,6 +35,7 @@ class Settings(BaseModel):
     epochs: Count = 40
     patience: Count = 3
     validation: Annotated[float, Field(ge=0.05, le=0.5)] = 0.2
+    mixed_precision: bool = False
     threads: Annotated[int, Field(ge=1, le=256)] = 1
 
 

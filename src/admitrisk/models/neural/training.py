@@ -4,7 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -89,10 +89,12 @@ class Learner:
         network, settings = self.network, self.network.settings
         batch = replace(batch, amount=self.noise.drop(batch.amount, settings.code_dropout))
         outcome = torch.from_numpy(self.outcome[batch.labels]).to(batch.amount)
+        with torch.autocast(self.device.type, torch.bfloat16) if settings.mixed_precision else nullcontext():
+            loss = network.loss(batch, outcome, self.noise)
         # One divisor for all batches, or a visit would count for more in a batch of short records.
-        loss = batches * network.loss(batch, outcome, self.noise) + settings.side_penalty / 2 * network.side_size()
+        loss = (batches * loss + settings.side_penalty / 2 * network.side_size()) / self.labels
         self.optimiser.zero_grad()
-        (loss / self.labels).backward()
+        loss.backward()
         self.optimiser.step()
         self.steps += 1
         # The average is short at first, so that it forgets the random start.
