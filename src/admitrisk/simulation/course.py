@@ -44,7 +44,7 @@ class Course:
         own = (0.3 * people.frailty + 0.15 * people.smoking)[:, None]
         ageing = 0.018 * np.maximum(self.age - 45, 0)
         winter = 0.05 * time.winter()
-        admissions = np.exp(-4.6 + 1.65 * self.burden + ageing + 0.75 * self.unrest + own + winter)
+        admissions = np.exp(-4.32 + 1.38 * self.burden + ageing + 0.85 * self.unrest + own + winter)
         dying = time.steps + STEP > people.death[:, None] - 15
         self.admissions = admissions / (1 + admissions / 3) + 7 * dying
         self.planned = self.total(book.conditions.planned_rate)

@@ -70,8 +70,8 @@ def _run(course: Course, stays: Rows) -> Rows:
     age, burden, unrest = (course.at(grid, stays) for grid in (course.age, course.burden, course.unrest))
     sudden = ~stays.planned & ~stays.obstetric
     severity = dice.normal("severity", key) * np.where(sudden, 1, 0.4)
-    spread = 0.3 * severity + 0.3 * dice.normal("length", key) * np.where(sudden, 1, 0.5) + 0.05 * (burden - 2)
-    last = stays.day + np.rint(book.reasons.days[stays.reason] * np.exp(spread)).clip(1, 60).astype(np.int64)
+    longer = 0.42 * severity + 0.2 * dice.normal("length", key) * np.where(sudden, 1, 0.5) + 0.05 * (burden - 2)
+    last = stays.day + np.rint(book.reasons.days[stays.reason] * np.exp(longer)).clip(1, 60).astype(np.int64)
 
     death = course.people.death[stays.person]
     needs_help = expit(-1.2 + 0.06 * (age - 70) + 0.6 * severity + 0.25 * burden) * ~stays.obstetric
@@ -86,7 +86,7 @@ def _run(course: Course, stays: Rows) -> Rows:
     status = np.select(list(endings.values()), list(endings), HOME)
     last = np.where(status == DIED, death, last)
     ended = np.isin(status, (DIED, HOSPICE))
-    odds = -3.1 + 0.15 * burden + 0.8 * severity + 0.25 * unrest + book.reasons.relapse[stays.reason]
+    odds = -3.9 + 0.35 * burden + 1.5 * severity + 0.3 * unrest + book.reasons.relapse[stays.reason]
     odds += 1.2 * (status == AGAINST_ADVICE) + 0.3 * (status == NURSING) - 1.5 * stays.obstetric
     return stays.assign(
         severity=severity,
