@@ -13,6 +13,7 @@ from admitrisk.store import schema
 
 SQL = Steps(__file__, "damage.sql")
 CAUSE = "A spreadsheet has probably dropped its leading zeros.\nExport that file again, with ids as text."
+CROSSWALK = "If the two ids are one person, a crosswalk in the same load can say so."
 
 
 def refuse_damaged_ids(db: duckdb.DuckDBPyConnection, delivery: int, tables: Collection[str]) -> None:
@@ -23,14 +24,14 @@ def refuse_damaged_ids(db: duckdb.DuckDBPyConnection, delivery: int, tables: Col
     if first("numbered_people"):
         if "people" in tables and (pair := first("person_twice", delivery=delivery)):
             raise InputError(
-                f'people, person_id: "{pair[0]}" is new, but the store has "{pair[1]}" with the same birth date. {CAUSE}'
-                " If they are one person, a crosswalk in the same load can say so."
+                f'people, person_id: "{pair[0]}" is new, but the store has "{pair[1]}" with the same birth date.'
+                f" {CAUSE} {CROSSWALK}"
             )
         for table in (*schema.PLAIN, "exclusions"):
             if table != "people" and {table, "people"} & set(tables) and (pair := first("lost_person", table=table)):
                 raise InputError(
-                    f'{table}, person_id: "{pair[0]}" belongs to nobody in people, which has "{pair[1]}". {CAUSE}'
-                    " If they are one person, a crosswalk in the same load can say so."
+                    f'{table}, person_id: "{pair[0]}" belongs to nobody in people, which has "{pair[1]}".'
+                    f" {CAUSE} {CROSSWALK}"
                 )
     for table in schema.CODED:
         if (

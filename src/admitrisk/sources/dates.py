@@ -8,7 +8,7 @@ from admitrisk.engine import literal
 ORDERS = {"mdy": "%m-%d-%Y", "dmy": "%d-%m-%Y", "ymd": "%Y-%m-%d"}
 ORDER_WORDS = {"mdy": "month first", "dmy": "day first", "ymd": "year first"}
 # Three numbers that do not start with a four-digit year: the only spelling whose meaning depends on the order.
-NEEDS_ORDER = r"^\s*\d{1,2}[-/. ] ?\d{1,2}[-/. ] ?(\d{4}|\d{2})(\D|$)"
+NEEDS_ORDER = r"^\W*(?:[A-Za-z]{3,9}\.?,? +)?\d{1,2}[-/. ] ?\d{1,2}[-/. ] ?(\d{4}|\d{2})([^\d:]|$)"
 OLDEST = 115  # years; a two-digit birth year that would make someone older belongs to this century
 
 _TIME = r"(,? +(at )?|t|:)\d{1,2}:\d\d(:\d\d([.,:]\d+)?)? ?([ap]\.?m\.?)? ?(z|[a-z]{3,4})? ?([+-]\d\d?(:?\d\d)?)?$"

@@ -19,7 +19,7 @@ from pathlib import Path
 from admitrisk.engine import literal
 from admitrisk.errors import InputError
 from admitrisk.sources import limits
-from admitrisk.sources.inputs import UNPLACED, Input, Scan, squash
+from admitrisk.sources.inputs import UNPLACED, Input, Scan
 
 HEAD_BYTES = 2**16
 TITLE_ROWS = 30
@@ -29,6 +29,7 @@ ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 NATIVE = {"utf-8": "utf-8", "utf-8-sig": "utf-8", "cp1252": "latin-1", "iso8859-1": "latin-1"}
 # What SQL clients print under a header and after the last row.
 DECORATION = re.compile(r"[-+=\s]*|\(\d+ rows?( affected)?\)|\d+ rows? selected\.|Completion time: .*|\x1a")
+PERSON_ID = re.compile(r"(?i)\W*person[\W_]*id\W*")
 WORD = re.compile(r"[^\W\d_]")
 
 
@@ -49,12 +50,11 @@ def find_layout(text: str, delimiters: str = DELIMITERS) -> Layout:
         rows: list[list[str]] = []
         ends = []
         with suppress(csv.Error):
-            for row in islice(reader, 200):
+            for row in islice(reader, 100):
                 rows.append(row)
                 ends.append(reader.line_num)
         for at, row in enumerate(rows[:TITLE_ROWS]):
-            words = sum(1 for cell in row if WORD.search(cell))
-            score = (any(squash(cell) == "personid" for cell in row[:20]), words)
+            score = (any(map(PERSON_ID.fullmatch, row)), sum(map(bool, map(WORD.search, row))))
             if score > best:
                 header = [cell.strip() for cell in row]
                 best, layout = score, Layout(delimiter, header, ends[at], ends[at] == at + 1, rows[at + 1 :])

@@ -23,17 +23,22 @@ POINT_DECIMAL = _SIGN + r"(\d*[.]\d+|[1-9]\d{0,2}(,\d{3})+[.]\d+|[1-9]\d{0,2}(,\
 DOUBTFUL = _SIGN + r"[1-9]\d?\d?{0}\d\d\d$"  # with its one mark to fill in
 ROUNDED = r"^-?\d([.,]\d+)?[eE]\+\d+$"
 
+# These run on every cell. Comparing text costs a tenth of calling any function on it, so comparisons of the first
+# character send nearly all cells past the real tests.
 MACROS = rf"""
+CREATE OR REPLACE MACRO starts_with_digit(x) AS x >= '0' AND x < ':';
 CREATE OR REPLACE MACRO tidy(x) AS CASE
-    WHEN ascii(x) BETWEEN 40 AND 126 AND x NOT LIKE '=%' AND NOT suffix(x, ' ') AND NOT suffix(x, chr(160))
-        AND NOT suffix(x, chr(9)) THEN x
+    WHEN (x >= '>' AND x < '~' OR x >= '(' AND x < '=') AND x[-1] BETWEEN '!' AND '~' THEN x
     -- A spreadsheet's guards for text, ="007" and '007, are not part of the value.
     WHEN x IS NOT NULL THEN nullif(regexp_replace(regexp_replace(x, '^[\s\pZ\x{{feff}}]+|[\s\pZ]+$', '', 'g'),
-        '^="(.*)"$|^''([-+=@\d].*)$', '\1\2'), '') END;
-CREATE OR REPLACE MACRO is_missing(x) AS
-    x IS NULL OR (strlen(x) <= 6 AND ascii(x) NOT BETWEEN 48 AND 57 AND list_contains({literal(MISSING)}, lower(x)));
-CREATE OR REPLACE MACRO is_blank(x) AS is_missing(x) OR list_contains({literal(MISSING_UNLESS_TEXT)}, lower(x));
-CREATE OR REPLACE MACRO is_rounded(x) AS contains(x, '+') AND regexp_matches(x, {literal(ROUNDED)});
+        '^="(.*)"$|^\x27([-+=@\d].*)$', '\1\2'), '') END;
+CREATE OR REPLACE MACRO is_missing(x) AS CASE
+    WHEN starts_with_digit(x) OR x >= 'A' AND x < 'N' OR x >= 'O' AND x < '[' OR x >= 'a' AND x < 'n' OR x >= 'o'
+    THEN false ELSE x IS NULL OR (strlen(x) <= 6 AND list_contains({literal(MISSING)}, lower(x))) END;
+CREATE OR REPLACE MACRO is_blank(x) AS
+    list_contains({literal(MISSING + MISSING_UNLESS_TEXT)}, lower(coalesce(tidy(x), '')));
+CREATE OR REPLACE MACRO is_rounded(x) AS
+    CASE WHEN x < ':' AND contains(x, '+') THEN regexp_matches(x, {literal(ROUNDED)}) ELSE false END;
 """
 _ROUNDED_FIX = (
     "has been rounded by a spreadsheet, and its digits are lost. Export the file again, with this column as text"
@@ -44,6 +49,7 @@ class Field:
     """Subclasses give SQL over `x`, the trimmed text: `value` is NULL for what is missing or unreadable."""
 
     type = "VARCHAR"
+    trims = False  # whether `value` copes with untrimmed text, which saves trimming every cell
 
     def __init__(self, *columns: str, required: bool = False, sql: str | None = None) -> None:
         self.columns, self.required, self.sql = columns, required, sql
@@ -57,7 +63,7 @@ class Field:
         return f"CASE WHEN NOT is_missing({x}) THEN {x} END"
 
     def missing(self, x: str) -> str:
-        return f"is_blank({x})"
+        return f"CASE WHEN {x} IS NULL THEN true ELSE is_blank({x}) END"
 
     def problem(self, text: str) -> str:
         """What is wrong with a value that is there but unreadable."""
@@ -91,7 +97,7 @@ class Id(Code):
     def value(self, x: str) -> str:
         return (
             f"CASE WHEN is_rounded({x}) {'' if self.required else f'OR is_missing({x})'} THEN NULL"
-            rf" WHEN suffix({x}, '.0') THEN regexp_replace({x}, '^(-?\d+)\.0$', '\1') ELSE {x} END"
+            rf" WHEN {x} < ':' AND suffix({x}, '.0') THEN regexp_replace({x}, '^(-?\d+)\.0$', '\1') ELSE {x} END"
         )
 
 
@@ -99,6 +105,7 @@ class Date(Field):
     """A date in any usual spelling, with or without a time. `birth` tells which century a two-digit year is in."""
 
     type = "DATE"
+    trims = True
 
     def __init__(self, *columns: str, required: bool = False, sql: str | None = None, birth: bool = False) -> None:
         super().__init__(*columns, required=required, sql=sql)
@@ -118,12 +125,12 @@ class Number(Field):
 
     def value(self, x: str, decimal: str | None = None) -> str:
         number = f"try_cast({self._respelled(x, decimal)} AS DOUBLE)"
-        # Infinity times zero is NaN.
-        return f"nullif({number} * 0 + {number}, 'nan'::DOUBLE)"
+        # Letters are kept from the cast, which would accept "nan" and "infinity".
+        return f"CASE WHEN starts_with_digit({x}) OR regexp_matches({x}, '^[-+]?[.,]?\\d') THEN {number} END"
 
     @staticmethod
     def _respelled(x: str, decimal: str | None) -> str:
-        """The text with a decimal point and no separators if it is a number, NULL if that is in doubt, else as it is."""
+        """A number with a decimal point and no separators, or NULL if that is in doubt. Other text stays."""
         from_comma, from_point = f"replace(replace({x}, '.', ''), ',', '.')", f"replace({x}, ',', '')"
         doubtful = {",": from_comma, ".": from_point}.get(decimal or "", "NULL")
         thousands = f"WHEN regexp_matches({x}, '{DOUBTFUL.format('[.]')}') THEN {from_comma}" if decimal == "," else ""
@@ -174,6 +181,8 @@ class Choice(Field):
     unless `otherwise` says what it means.
     """
 
+    trims = True
+
     def __init__(
         self,
         *columns: str,
@@ -187,7 +196,7 @@ class Choice(Field):
 
     @staticmethod
     def _key(x: str) -> str:
-        return rf"regexp_replace(lower({x}), '[\s_/()-]+|\.0$', '', 'g')"
+        return rf"regexp_replace(lower({x}), '[\s\pZ_/()=\x22\x27-]+|\.0$', '', 'g')"
 
     def _keys(self, spellings: list[str]) -> str:
         return "[" + ", ".join(self._key(literal(spelling)) for spelling in spellings) + "]::VARCHAR[]"
@@ -202,7 +211,8 @@ class Choice(Field):
 
     def missing(self, x: str) -> str:
         unknown = [spelling for spelling, meaning in self.values.items() if meaning is None]
-        return f"is_blank({x}) OR list_contains({self._keys(unknown)}, {self._key(x)})"
+        listed = f"list_contains({self._keys(unknown)}, {self._key(x)})"
+        return f"CASE WHEN {x} IS NULL THEN true ELSE is_blank({x}) OR {listed} END"
 
     def problem(self, text: str) -> str:
         return "is not one of " + ", ".join(dict.fromkeys(filter(None, self.values.values())))

@@ -14,9 +14,7 @@ def settle_decimals(db: duckdb.DuckDBPyConnection, reading: Reading, thorough: b
     Like the order of dates, it is searched for only if the first rows raise the question or the reading is thorough.
     """
     columns = [n for n in reading.present if isinstance(reading.fields[n], Number)]
-    doubt = any(
-        re.match(f"{COMMA_DECIMAL}|{DOUBTFUL.format(',')}", x.strip()) for n in columns for x in reading.examples(n)
-    )
+    doubt = any("," in x and re.match(COMMA_DECIMAL, x.strip()) for n in columns for x in reading.examples(n))
     if not (columns and (doubt or thorough)):
         return
     text = reading.text(reading.input.scan(reading.placed).sql())

@@ -54,17 +54,20 @@ class Reading:
         cells = []
         for n in self.present:
             at, sql = self.positions[n], self.fields[n].sql
-            cell = "NULL" if at is None else f"tidy(c{at})"
+            cell = "NULL" if at is None else f"c{at}" if self.fields[n].trims and not sql else f"tidy(c{at})"
             cells.append(f"CAST({sql.replace('{}', cell)} AS VARCHAR) AS x{n}" if sql else f"{cell} AS x{n}")
         used = list(dict.fromkeys(at for at in self.positions if at is not None))
-        filled = " ".join(f"WHEN tidy(c{at}) IS NOT NULL THEN true" for at in used)
+        filled = " ".join(f"WHEN c{at} >= '0' AND c{at} < '~' THEN true" for at in used[:2])
+        anything = f"tidy(concat({', '.join(f'c{at}' for at in used)})) IS NOT NULL" if used else "true"
         again = " AND ".join(f"c{at} = {literal(self.input.header[at])}" for at in used[:2] or [0])
-        keep = f"CASE WHEN _fault IS NOT NULL THEN true WHEN {again} THEN false {filled} ELSE {not used} END"
+        keep = f"CASE WHEN _fault IS NOT NULL THEN true WHEN {again} THEN false {filled} ELSE {anything} END"
         rows = f"SELECT {', '.join([*cells, '*'])} FROM ({scan}) WHERE {keep}"
         if not self.where:
             return rows
         number = {name: n for n, name in enumerate(self.names)}
-        where = re.sub(r"\{(\w+)\}", lambda m: f"x{n}" if (n := number[m[1]]) in self.present else "NULL", self.where)
+        where = re.sub(
+            r"\{(\w+)\}", lambda m: f"tidy(x{n})" if (n := number[m[1]]) in self.present else "NULL", self.where
+        )
         return f"SELECT * FROM ({rows}) WHERE _fault IS NOT NULL OR ({where})"
 
     def _values(self, scan: str) -> str:
@@ -115,7 +118,7 @@ class Reading:
         """Each bad row's `_file`, `_line`, `_fault`, `field` (its number), `value`, and its cells c0, c1 ..."""
         value = " ".join(f"WHEN {n} THEN x{n}" for n in self.present)
         return (
-            f"SELECT *, CASE field WHEN -1 THEN NULL {value} END AS value"
+            f"SELECT *, tidy(CASE field WHEN -1 THEN NULL {value} END) AS value"
             f" FROM (SELECT *, {self._culprit()} AS field FROM ({self._values(scan)})) WHERE field IS NOT NULL"
         )
 

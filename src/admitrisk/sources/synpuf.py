@@ -159,5 +159,5 @@ def _claims(kind: str, inputs: list[Input], context: Context) -> str:
     claims = context.table(SQL("claims", segments=segments))
     undated = context.db.sql(SQL("undated", segments=segments, claims=claims)).fetchall()[0][0]
     if undated:
-        context.warn(f"{undated:,} {kind} claims have no date in any segment, and were left out.")
+        context.warn(f"{kind.capitalize()} claims left out because no segment has a date: {undated:,}.")
     return context.view(SQL("dated_segments", segments=segments, claims=claims))
