@@ -1,6 +1,7 @@
 """Ingredients, brands and established pharmacologic classes from the FDA's NDC directory."""
 
 import csv
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -38,6 +39,7 @@ def tables(sources: Sources) -> Iterator[Table]:
     ]
     classes = _ingredient_classes(products)
     known = classes.keys() | {name for names in editable("drugs")["classes"].values() for name in names}
+    known -= set(editable("drugs")["unclassed"])
     classed = [product for product in products if product.ingredients & known]
 
     def joined(names: Groups) -> str:
@@ -72,15 +74,17 @@ def _classes(listed: str) -> Groups:
 def _ingredient_classes(products: list[Product]) -> dict[str, Groups]:
     """Learn from single-ingredient products, then give an ingredient sold only in combinations what is left over."""
     classes: dict[str, Groups] = {}
-    for alone in (True, False):
+    # The last round is for pairs that never part, such as piperacillin and tazobactam, which each get both classes.
+    for most_ingredients, most_unknown in ((1, 1), (math.inf, 1), (math.inf, 1), (3, 2)):
         seen = defaultdict(list)
         for product in products:
             unknown = product.ingredients - classes.keys()
-            if product.classes and len(unknown) == 1 and (len(product.ingredients) == 1) == alone:
-                explained = [classes[name] for name in product.ingredients - unknown]
-                seen[min(unknown)].append(product.classes.difference(*explained))
-        classes |= {name: found for name, sets in seen.items() if (found := commonest(sets))}
-    return classes
+            if product.classes and len(product.ingredients) <= most_ingredients and len(unknown) <= most_unknown:
+                left_over = product.classes.difference(*(classes[name] for name in product.ingredients - unknown))
+                for name in unknown:
+                    seen[name].append(left_over)
+        classes |= {name: commonest(sets) for name, sets in seen.items()}
+    return {name: found for name, found in classes.items() if found}
 
 
 def _brands(products: list[Product], rows: list[dict[str, str]]) -> dict[str, Groups]:

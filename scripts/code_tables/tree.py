@@ -10,7 +10,9 @@ from admitrisk.codes.tables import nearest
 Groups = frozenset[str]
 
 UNSPECIFIED = re.compile(r"unspecified|without|uncomplicated|not otherwise specified", re.IGNORECASE)
-COMPLICATED = re.compile(r"\bwith (?!or without)", re.IGNORECASE)
+COMPLICATED = re.compile(r"with unspecified complication", re.IGNORECASE)
+# Categories whose unspecified code is not numbered 9, or that have none: 995.9 is sepsis and 996.9 a reattached limb.
+EXCEPTIONS = {"199": "1991", "203": "20300", "948": "94800", "995": "", "996": "", "C80": "C801", "I13": "I1310"}
 
 
 class Tree:
@@ -28,21 +30,24 @@ class Tree:
         """The billable code that says no more than `code` does: E11.9 for E11, and 250.00 (not 250.90) for 250."""
         if code in self.descriptions:
             return code
+        if EXCEPTIONS.get(code) in (*self.below[code], ""):
+            return EXCEPTIONS[code] or None
         endings = sorted({leaf[len(code)] for leaf in self.below[code]})
         if len(endings) == 1:
             return self.unspecified(code + endings[0])
         if len(code) == 6 and "A" in endings:  # an injury's first encounter
             return self.unspecified(code + "A")
-        leaves = {ending: leaf for ending in "908" if ending in endings and (leaf := self.unspecified(code + ending))}
-        # In a category that only runs from 0 to 8, subcategory 0 is just the first: V45.0 is a cardiac device.
-        if len(code) == self.shortest(code) and "9" not in endings and len(leaves.get("0", "")) > len(code) + 1:
-            del leaves["0"]
-        vague = [
-            leaf for ending, leaf in leaves.items() if ending != "8" and UNSPECIFIED.search(self.descriptions[leaf])
-        ]
-        if vague:
-            return min(vague, key=lambda leaf: len(COMPLICATED.findall(self.descriptions[leaf])))
-        return leaves.get("9") or leaves.get("8")
+        nine, zero = (self.unspecified(code + ending) if ending in endings else None for ending in "90")
+        if len(code) == self.shortest(code):
+            # Subcategory 0 is only the first of a category, unless 9 means "with an unspecified complication".
+            return zero if nine and self._complicated(nine) and zero and self._plain(zero) else nine
+        return zero if zero and self._plain(zero) and not (nine and self._plain(nine)) else nine
+
+    def _complicated(self, code: str) -> bool:
+        return COMPLICATED.search(self.descriptions[code]) is not None
+
+    def _plain(self, code: str) -> bool:
+        return UNSPECIFIED.search(self.descriptions[code]) is not None
 
     def with_headers(self, groups: dict[str, Groups], *, exhaustive: bool = False) -> dict[str, Groups]:
         """Add the truncated codes: each takes its unspecified child's groups, which are everyone's if all agree.

@@ -88,8 +88,8 @@ class CodeBook:
         return tuple(dict.fromkeys(tag for target in targets for tag in tags_of(*target)))
 
     def _diagnosis(self, system: str, code: str) -> Tags:
-        if system == "icd":  # no date settled the version
-            system = "icd10"
+        if system == "icd":  # only a date can say what it means
+            return ()
         listed = _listed("diagnoses", system, code)
         if system == "ccs":
             return (*self._diagnosis_groups(f"ccs:{code}"), f"dx:ccs:{code}", *listed)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterable
 from functools import cached_property
 
-from admitrisk.codes.normalise import normalise_code, normalise_system
+from admitrisk.codes.normalise import ndc_readings, normalise_code, normalise_system
 from admitrisk.codes.tables import compiled, editable
 
 SiteClass = tuple[str | None, str | None, str | None, str]
@@ -59,14 +59,16 @@ class Drugs:
                 continue
             drug_class = self._spellings.get(drug_class.lower(), drug_class)
             if code and (key := normalise_code("medications", system, code))[1]:
-                self.site_codes.setdefault(key, set()).add(drug_class)
-                if normalise_system(system) == "unknown":
-                    self.site_codes.setdefault(("", code.strip().upper()), set()).add(drug_class)
+                any_system = [("", code.strip().upper())] if normalise_system(system) == "unknown" else []
+                for each in (*_keys(*key), *any_system):
+                    self.site_codes.setdefault(each, set()).add(drug_class)
             if name and (stem := ingredient(name)):
                 self.site_names.setdefault(stem, set()).add(drug_class)
 
     def tags(self, system: str | None, code: str | None, name: str | None) -> tuple[str, ...]:
         code = code or ""
+        if code and system is None:
+            system, code = normalise_code("medications", None, code)
         parts = words(name) if name else []
         product = self._product(system, code)
         found = self._ingredients(product, parts)
@@ -75,7 +77,7 @@ class Drugs:
             return self._tags(classes, found.split("|"), in_eye)
         if (found, in_eye) not in self._tagged:
             names = found.split("|")
-            classes = {each for one in names for each in self.site_names.get(one) or self.classes.get(one, ())}
+            classes = {each for one in names for each in self._classes_of(one)}
             self._tagged[found, in_eye] = self._tags(classes, names, in_eye)
         return self._tagged[found, in_eye]
 
@@ -86,7 +88,7 @@ class Drugs:
     @cached_property
     def classes(self) -> dict[str, list[str]]:
         table = {name: classes.split("|") for name, classes in compiled("drug_ingredients").items()}
-        added: dict[str, list[str]] = {}
+        added: dict[str, list[str]] = {name: [] for name in editable("drugs")["unclassed"]}
         for drug_class, names in editable("drugs")["classes"].items():
             for name in names:
                 added.setdefault(name, []).append(drug_class)
@@ -110,10 +112,11 @@ class Drugs:
         salts = {*editable("drugs")["salts"], *editable("drugs")["minerals"]}
         return Phrases((self.classes.keys() - salts) | self.site_names.keys())
 
+    def _classes_of(self, name: str) -> Iterable[str]:
+        return self.site_names[name] if name in self.site_names else self.classes.get(name, [])
+
     def _by_site_code(self, system: str, code: str) -> set[str] | None:
-        site = self.site_codes
-        found = site.get((system, code)) or site.get(("", code))
-        return found or (site.get(("ndc", f"{code[:5]}-{code[5:9]}")) if system == "ndc" and len(code) == 11 else None)
+        return next(filter(None, map(self.site_codes.get, (*_keys(system, code), ("", code)))), None)
 
     @staticmethod
     def _product(system: str | None, code: str) -> str:
@@ -145,6 +148,14 @@ class Drugs:
         treats = _any(rule["classes"], classes) or classes >= set(rule["together"]) or _any(rule["ingredients"], names)
         flag = ("flag:heart-failure-drug",) if treats and not in_eye else ()
         return (*(f"drug:{name}" for name in sorted(classes)), *flag)
+
+
+def _keys(system: str, code: str) -> list[tuple[str, str]]:
+    """What a site's row and a fact may share, closest first: the code, the packages it can stand for, its product."""
+    codes = [code]
+    if system == "ndc" and code.isdecimal():
+        codes += ndc_readings(code) if len(code) == 10 else [f"{code[:5]}-{code[5:9]}"]
+    return [(system, each) for each in codes]
 
 
 def _any(wanted: Container[str], given: Iterable[str]) -> bool:

@@ -24,6 +24,7 @@ _ICD10_PCS = re.compile(r"[0-9A-HJ-NP-Z]{7}")
 _HCPCS = re.compile(r"(\d{4}[0-9AFMTU]|[A-V]\d{4})(?:[-: ]+[0-9A-Z]{2})*")  # modifiers may follow
 _SNOMED = re.compile(r"[1-9]\d{5,17}")
 _DASHED_NDC = re.compile(r"(\d{4,5})[- ]\*?(\d{3,4})(?:[- ]\*?(\d{1,2}))?")
+_NDC_SPLITS = ((4, 8), (5, 8), (5, 9))  # where the dashes of 4-4-2, 5-3-2 and 5-4-1 were
 
 
 @cache
@@ -116,8 +117,13 @@ def _ndc(code: str) -> str:
     # Ten digits do not say which segment is short. Products often fit two ways, whole packages almost never.
     packages = compiled("ndc_packages")
     fits = {
-        code[:first].zfill(5) + code[first:second].zfill(4) + code[second:].zfill(2)
-        for first, second in ((4, 8), (5, 8), (5, 9))
+        reading
+        for reading, (first, second) in zip(ndc_readings(code), _NDC_SPLITS, strict=True)
         if code[second:] in packages.get(f"{code[:first]}-{code[first:second]}", "").split()
     }
     return fits.pop() if len(fits) == 1 else code
+
+
+def ndc_readings(code: str) -> list[str]:
+    """The three eleven-digit codes that ten digits can stand for."""
+    return [code[:one].zfill(5) + code[one:two].zfill(4) + code[two:].zfill(2) for one, two in _NDC_SPLITS]

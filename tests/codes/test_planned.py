@@ -1,0 +1,73 @@
+import pytest
+
+from admitrisk.codes import CodeBook, normalise_code
+from admitrisk.codes.planned import CATEGORY_FILES, CODE_FILES, PlannedRules
+from admitrisk.codes.tables import editable, expand
+from admitrisk.errors import InputError
+
+
+def planned(book, diagnosis, procedure=""):
+    tags = {
+        *book.diagnosis(*normalise_code("diagnoses", None, diagnosis)),
+        *book.procedure(*normalise_code("procedures", None, procedure)),
+    }
+    return "flag:always-planned" in tags or ("flag:potentially-planned" in tags and "flag:acute" not in tags)
+
+
+@pytest.fixture(params=["built in", "code lists"])
+def book(request):
+    if request.param == "built in":
+        return CodeBook()
+    return CodeBook(planned_lists=request.getfixturevalue("shared") / "data" / "planned-readmission")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in CATEGORY_FILES:
+        (tmp_path / f"{name}.csv").write_text("ccs,label\n152,Knee\n" if "potentially" in name else "ccs\n999\n")
+    (tmp_path / "potentially_planned_icd10pcs.csv").write_text("code\n0BH17EZ\n")
+    (tmp_path / "acute_diagnosis_icd10cm.csv").write_text("\ufeffOur list\n\nLabel;Code\nHeart failure; i50.9\n;\n")
+    return tmp_path
+
+
+def test_planned_check_values(book):
+    assert planned(book, "M17.11", "0SRC0J9")
+    assert not planned(book, "S72.001A", "0SR9019")
+    assert planned(book, "I25.10", "027034Z")
+    assert not planned(book, "I21.4", "027034Z")
+    assert planned(book, "Z51.11")
+
+
+def test_icd9_stays_follow_the_same_rules(book):
+    assert planned(book, "715.36", "81.54")
+    assert not planned(book, "820.8", "81.51")
+    assert not planned(book, "428.23", "36.07")
+    assert planned(book, "038.9", "55.69")
+
+
+def test_the_built_in_categories_are_those_of_the_lists(shared):
+    lists = PlannedRules.load(shared / "data" / "planned-readmission").lists
+    for name in CATEGORY_FILES:
+        assert lists[name] == set(expand(editable("planned")[name]))
+
+
+def test_a_listed_code_covers_its_icd9_truncated_and_newer_forms(folder):
+    book = CodeBook(planned_lists=folder)
+    for code in ("I50.9", "428.0", "428", "I50", "I50.99"):
+        assert not planned(book, code, "0SRC0J9")
+    assert planned(book, "I50.22", "0SRC0J9")
+    assert planned(book, "I10", "0BH17EZ")
+    assert book.versions().keys() - CodeBook().versions() == {"planned_code_lists"}
+
+
+@pytest.mark.parametrize("name", CATEGORY_FILES + CODE_FILES)
+def test_a_missing_list_is_refused_by_name(folder, name):
+    (folder / f"{name}.csv").unlink()
+    with pytest.raises(InputError, match=f"Cannot read .*{name}.csv: No such file"):
+        CodeBook(planned_lists=folder)
+
+
+def test_a_list_with_no_header_is_refused(folder):
+    (folder / "acute_diagnosis_ccs.csv").write_text("2\n3\n")
+    with pytest.raises(InputError, match='has no codes under a header named "ccs"'):
+        CodeBook(planned_lists=folder)
