@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from admitrisk.evaluation import choose_tiers
 from admitrisk.features.inputs import Matrix
@@ -59,3 +59,16 @@ def validation(people=2000, seed=0, intercept=-3.2, decimals=12, **changes):
         "simulated": True,
     }
     return Validation(**parts | changes)
+
+
+def noisy(risk, noise, seed):
+    return expit(logit(risk) + np.random.default_rng(seed).normal(0, noise, len(risk)))
+
+
+def study(people=2000, **options):
+    """What a comparison or a sensitivity analysis needs, and the true risks."""
+    rows = validation(people, **options).rows
+    shared = {"question": "readmission", "horizon": "30 days", "method": "These people were held out."}
+    return shared | {"outcome": rows["outcome"].to_numpy(), "person": rows["person"].to_numpy()}, rows[
+        "risk"
+    ].to_numpy()

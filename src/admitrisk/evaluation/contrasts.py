@@ -40,12 +40,11 @@ def wilcoxon_test(outcome: ArrayLike, values: ArrayLike) -> Estimate:
 def fisher_test(outcome: ArrayLike, present: ArrayLike) -> Estimate:
     """The sample odds ratio and Fisher's exact two-sided p-value."""
     happened, has = np.asarray(outcome, dtype=bool), np.asarray(present, dtype=bool)
-    rows, events, marked, both = len(has), *map(np.count_nonzero, (happened, has, happened & has))
+    rows, events, marked, both = len(has), int(happened.sum()), int(has.sum()), int((happened & has).sum())
     if not both_outcomes(happened) or not both_outcomes(has):
         return Estimate()
     k = np.arange(max(0, events + marked - rows), min(events, marked) + 1)
-    log = -sum(gammaln(cell + 1) for cell in (k, events - k, marked - k, rows - events - marked + k))
-    log = np.asarray(log)
+    log = -gammaln(np.stack([k, events - k, marked - k, rows - events - marked + k]) + 1).sum(axis=0)
     chance = np.exp(log - log.max())
     p = chance[log <= log[both - k[0]] + 1e-7].sum() / chance.sum()  # tables as likely but for rounding count too
     discordant = (events - both) * (marked - both)

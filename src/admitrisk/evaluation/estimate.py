@@ -56,7 +56,7 @@ def arrays(outcome: ArrayLike, risk: ArrayLike) -> tuple[Flags, Floats]:
 
 
 def both_outcomes(outcome: Flags) -> bool:
-    return 0 < np.count_nonzero(outcome) < len(outcome)
+    return 0 < int(np.count_nonzero(outcome)) < len(outcome)
 
 
 def clusters(person: ArrayLike | None) -> Counts | None:

@@ -190,7 +190,8 @@ def usefulness(scores: Sequence[tuple[str, Bands]], said: Words) -> list[Block]:
     rows, events = int(scores[0][1].listed[-1]), int(scores[0][1].found[-1])
     rate = events / rows
     limit = min(0.95, max(0.3, 3 * rate))
-    gains, benefits, lines = [], [], []
+    gains, benefits = [], []
+    lines: list[tuple] = []
     for name, bands in scores:
         gains.append(Series(name, (bands.listed / rows).tolist(), (bands.found / events).tolist()))
         usable = (bands.thresholds > 0) & (bands.thresholds < 1)

@@ -105,7 +105,7 @@ def line_chart(title: str, text: str, series: Sequence[Series], x: Axis, y: Axis
             coloured, dashed = sum(e.style != "guide" for e in key), sum(e.style in ("line", "both") for e in key)
             entry = Key(one.name, COLOURS[coloured % len(COLOURS)], DASHES[dashed % len(DASHES)], one.style)
         key.append(entry)
-        points = [point | {"series": number} for point in _points(one)]
+        points = [point | {"series": number, "guide": one.style == "guide"} for point in _points(one)]
         lines += points if one.style != "dots" else []
         dots += _dots(points, place, "y", entry.colour) if one.style in ("dots", "both") else []
 
@@ -116,7 +116,7 @@ def line_chart(title: str, text: str, series: Sequence[Series], x: Axis, y: Axis
     look = {
         "color": by_series([entry.colour for entry in key]),
         "strokeDash": by_series([entry.dash for entry in key]),
-        "strokeWidth": by_series([1 if entry.style == "guide" else 2.2 for entry in key]),
+        "strokeWidth": {"condition": {"test": "datum.guide", "value": 1}, "value": 2.2},
         "order": {"field": "step", "type": "quantitative"},
     }
     layers = [_layer(lines, {"type": "line", "clip": True}, place | look), *dots]

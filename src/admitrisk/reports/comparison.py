@@ -79,6 +79,12 @@ def _verdict(results: list[_Result]) -> list[str]:
     sentences = [
         first + (f", but is not clearly ahead of {listing(close, 'or')}." if close else ", and is clearly ahead.")
     ]
+    if simple and ours[0] is not simple[0]:
+        gain = ours[0].roc.less(simple[0].roc)
+        sentences.append(
+            f"The AUC of {ours[0].name} exceeds that of the best simple model, {simple[0].name}, by "
+            f"{with_interval(gain, kind='signed')}."
+        )
     for own in (result for result in results if result.model.own and ours):
         gain = ours[0].roc.less(own.roc)
         relation = "clearly better than" if (gain.value or 0) > 0 else "clearly worse than"

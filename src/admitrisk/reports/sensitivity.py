@@ -64,7 +64,9 @@ def _adds(areas: Areas, base: str) -> str:
     if not gain.excludes(0):
         size = "nothing measurable"
     else:
-        size = "nothing" if (gain.value or 0) < 0 else "a little" if (gain.value or 0) < NOTICEABLE else "real information"
+        size = (
+            "nothing" if (gain.value or 0) < 0 else "a little" if (gain.value or 0) < NOTICEABLE else "real information"
+        )
     return (
         f"{subject} {size} to {target}: the AUC goes from {alone.values[0]:.3f} to {both.values[0]:.3f}, a change of "
         f"{with_interval(gain, kind='signed')}."

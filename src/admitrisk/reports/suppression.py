@@ -53,7 +53,7 @@ def pooled(counts: ArrayLike, start: Flags | None = None) -> Flags:
     """
     cells = np.asarray(counts)
     cells = cells[:, None] if cells.ndim == 1 else cells
-    pool = _small(cells).any(axis=1) | (False if start is None else start)
+    pool = np.asarray(_small(cells).any(axis=1) | (False if start is None else start))
     while pool.any() and not pool.all() and small(total := cells[pool].sum(axis=0)):
         short = cells[:, _small(total).argmax()]
         helpful = np.flatnonzero(~pool & (short > 0))
@@ -184,13 +184,13 @@ def _leak(cross: Counts) -> Flags | None:
     table = cross.transpose(1, 0, 2) if flipped else cross
     unions = _unions(len(table))
     inside = (unions @ table.reshape(len(table), -1)).reshape(len(unions), -1, 2)
-    touched = inside.any(axis=2)
+    touched = inside.sum(axis=2) > 0
     remainders = ((table.sum(axis=0) - inside) * touched[:, :, None]).sum(axis=1)
     for i in np.flatnonzero(_small(remainders).any(axis=1))[:1]:
         sizes, inner, outer = table.sum(axis=2), unions[i] > 0, touched[i]
         # The remainder is also what the outer set's complement leaves of the inner's. Blame the smaller pair.
         region = sizes * outer if sizes[:, outer].sum() <= sizes[~inner].sum() else sizes * ~inner[:, None]
-        return region.any(axis=0 if flipped else 1)
+        return region.sum(axis=0 if flipped else 1) > 0
     return None
 
 

@@ -12,14 +12,22 @@ from admitrisk.reports.tables import Column, Table, percent
 from admitrisk.reports.wording import Words
 
 # Families in which a row has at most one feature, so that their counts add up to the total.
-CATEGORIES = {"age": "Age", "sex": "Sex", "payer": "Payer", "bmi": "Body mass index", "smoking": "Smoking"}
+CATEGORIES = {
+    "age": "Age",
+    "sex": "Sex",
+    "payer": "Payer",
+    "bmi": "Body mass index",
+    "smoking": "Smoking",
+    "stay:status": "Discharge",
+}
 # Heading, prefixes, and how many of the commonest to show.
 FLAGS = (
+    ("This stay", ("stay:unplanned", "stay:emergency", "stay:procedure", "stay:cancer"), 4),
     ("Earlier use", ("inpatient:", "emergency:", "outpatient:"), 15),
     ("Commonest diagnoses", ("hcc:",), 10),
     ("Commonest drug classes", ("drug:",), 8),
 )
-NUMBERS = (("stay:days", 1), ("count:", 6), ("value:", 4))
+NUMBERS = ("age", "stay:days", "count:inpatient", "count:emergency", "count:outpatient", "count:hcc", "count:drug")
 
 
 def table_one(features: Matrix, label: Callable[[str], str], outcome: Flags, ledger: Ledger, said: Words) -> Table:
@@ -29,11 +37,13 @@ def table_one(features: Matrix, label: Callable[[str], str], outcome: Flags, led
     def commonest(prefixes: tuple[str, ...], most: int) -> list[str]:
         return sorted((name for name in present if name.startswith(prefixes)), key=lambda n: (-present[n], n))[:most]
 
-    categories = {title: sorted(commonest((f"{prefix}:",), 30)) for prefix, title in CATEGORIES.items()}
+    categories = {
+        title: sorted(commonest((f"{prefix}:",), 30), key=_level_order) for prefix, title in CATEGORIES.items()
+    }
     flags = {title: commonest(prefixes, most) for title, prefixes, most in FLAGS}
     flags["Earlier use"].sort(key=lambda name: (name.split(":")[0], len(name), name))
     flags["Commonest diagnoses"] = flags["Commonest diagnoses"] or commonest(("ccs:", "dx:"), 10)
-    numbers = ["age"] * ("age" in present) + [name for prefix, most in NUMBERS for name in commonest((prefix,), most)]
+    numbers = [name for name in NUMBERS if name in present] + commonest(("value:",), 4)
     wanted = [name for names in (*categories.values(), *flags.values(), numbers) for name in names]
     wanted += [_measured(name) for name in numbers if name.startswith("value:")]
     chosen = features.select(wanted).values.tocsc()
@@ -76,6 +86,10 @@ def table_one(features: Matrix, label: Callable[[str], str], outcome: Flags, led
     return Table("table_1", f"Table 1. Who was {said.had}, and who was not", columns, lines, note, grouped=True)
 
 
+def _level_order(name: str) -> tuple[bool, bool, str]:
+    return "<" not in name, name.endswith(":missing"), name
+
+
 def _measured(name: str) -> str:
     return name.replace("value:", "measured:", 1)
 
@@ -91,7 +105,7 @@ def _category(
     for code, name in enumerate(names):
         codes[column(name) != 0] = code
     pool = ledger.admit(codes, np.arange(len(names) + 1) == len(names))
-    for code in np.flatnonzero(~pool):
+    for code in np.flatnonzero(~pool).tolist():
         if not (has := codes == code).all():
             yield label(names[code]), *_share(has, outcome)
     if not pool.all() and (rest := pool[codes]).any():

@@ -23,7 +23,7 @@ class Column:
     interval: bool = False  # cells are Estimates, shown with their 95% interval
 
     def text(self, cell: Any) -> str:
-        value = cell.value if isinstance(cell, Estimate) else cell
+        value: Any = cell.value if isinstance(cell, Estimate) else cell
         if _missing(value):
             return BLANK
         if isinstance(value, str) or self.kind == "text":

@@ -76,7 +76,7 @@ def _suspicious(features: Matrix, outcome: Flags) -> list[str]:
         area = evaluation.auc(outcome[picked], values)
         strength = abs((area.value or 0.0) - 0.5) + 0.5
         certain[column] |= strength - (area.standard_error or 0.0) >= SUSPICIOUS_ALONE
-    return [features.names[i] for i in np.flatnonzero(certain)]
+    return [features.names[i] for i in np.flatnonzero(certain).tolist()]
 
 
 def _shift(validation: Validation, outcome: Flags) -> list[str]:
