@@ -99,7 +99,7 @@ def model_card(validation: Validation) -> Section:
         facts.append(("Index dates validated", " to ".join(dict.fromkeys([str(first)[:width], str(last)[:width]]))))
     if training:
         size = f"{about(training.rows).capitalize()} rows with {about(training.events)} {said.events}"
-        size += f"; {training.parameters:,} parameters" if training.parameters else ""
+        size += f"; {training.parameters:,.0f} parameters" if training.parameters else ""
         facts.append(("Training", size + (f"; AUC {training.auc:.3f} on those rows." if training.auc else ".")))
     details = {name: value for name, value in validation.details.items() if name != "notes"}
     return Section(

@@ -40,7 +40,7 @@ def trust_warnings(validation: Validation) -> list[str]:
     found += _shift(validation, outcome)
     if training and training.parameters and training.events < EVENTS_PER_PARAMETER * training.parameters:
         found.append(
-            f"Training had fewer than {EVENTS_PER_PARAMETER} events per parameter ({training.parameters:,} "
+            f"Training had fewer than {EVENTS_PER_PARAMETER} events per parameter ({training.parameters:,.0f} "
             "parameters), so single odds ratios are unstable. The validated figures already allow for this."
         )
     if training and training.auc and area.high and training.auc > max(overall + AUC_GAP, area.high):
