@@ -1,3 +1,4 @@
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -11,3 +12,44 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip(f"needs the public sample data in {SHARED}")
     return SHARED
+
+
+@pytest.fixture
+def site(tmp_path):
+    from stories import Site
+
+    return Site(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """A simulated store of 2,500 people, extracted on 2025-06-30, with its files in `../data`. Do not change it."""
+    import admitrisk
+
+    folder = tmp_path_factory.mktemp("simulated")
+    admitrisk.simulate(folder / "data", 2500, 7, end=date(2025, 6, 30), file_format="parquet")
+    admitrisk.load(folder / "data", store=folder / "store")
+    return folder / "store"
+
+
+@pytest.fixture(scope="session")
+def trained(simulated):
+    """What `train` returned for the default six-month model of the simulated store."""
+    import admitrisk
+
+    return admitrisk.train("hospitalization", store=simulated, out=simulated.parent / "model")
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command line in this process, and return its exit status, stdout and stderr."""
+    from admitrisk import progress
+    from admitrisk.cli import main
+
+    def command(*words):
+        with pytest.raises(SystemExit) as ended:
+            main([str(word) for word in words])
+        return ended.value.code, *capsys.readouterr()
+
+    yield command
+    progress.log.handlers = []

@@ -11,8 +11,10 @@ from admitrisk.errors import InputError
 if TYPE_CHECKING:
     from admitrisk.simulation import simulate as simulate
     from admitrisk.workflows.cohort import cohort as cohort
+    from admitrisk.workflows.compare import compare as compare
     from admitrisk.workflows.evaluate import evaluate as evaluate
     from admitrisk.workflows.load import load as load
+    from admitrisk.workflows.sensitivity import sensitivity as sensitivity
     from admitrisk.workflows.train import train as train
 
 _VERBS = {
@@ -21,6 +23,8 @@ _VERBS = {
     "cohort": "workflows.cohort",
     "train": "workflows.train",
     "evaluate": "workflows.evaluate",
+    "compare": "workflows.compare",
+    "sensitivity": "workflows.sensitivity",
 }
 __all__ = ["InputError", *_VERBS]
 

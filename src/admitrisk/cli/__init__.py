@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from admitrisk import progress
-from admitrisk.cli import load, modelling, simulating
+from admitrisk.cli import comparing, load, modelling, simulating
 from admitrisk.errors import InputError
 
 # In the order that help lists them.
@@ -17,6 +17,8 @@ COMMANDS = (
     modelling.cohort,
     modelling.train,
     modelling.evaluate,
+    comparing.compare,
+    comparing.sensitivity,
 )
 
 

@@ -1,0 +1,108 @@
+"""`compare` and `sensitivity`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import admitrisk
+from admitrisk.cli.asking import QuestionArgument, with_asking
+from admitrisk.cli.common import DEFAULT_STORE, JsonOption, StoreOption, command_line, finish
+from admitrisk.cli.modelling import MODELS, DeviceOption, FoldsOption, SeedOption, SetOption, number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+OutOption = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the page and its tables.")]
+
+
+@with_asking
+def compare(
+    question: QuestionArgument,
+    out: OutOption,
+    models: Annotated[
+        list[str] | None, typer.Option("--model", metavar="NAME", help=f"Repeat for each: {MODELS}")
+    ] = None,
+    scores: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="CSV", help="A score that you already have: person_id, index_date, score."),
+    ] = None,
+    folds: FoldsOption = None,
+    repeats: Annotated[int, typer.Option(metavar="N", help="Fit each model N times, with different seeds.")] = 1,
+    seed: SeedOption = 0,
+    device: DeviceOption = "cpu",
+    options: SetOption = None,
+    date_order: Annotated[str | None, typer.Option(help="mdy or dmy, if the scores' dates do not settle it.")] = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+    **asking: Any,
+) -> None:
+    """Put models side by side on the same rows, with paired differences."""
+    result = admitrisk.compare(
+        question,
+        out=out,
+        models=models,
+        scores=scores,
+        store=store,
+        folds=folds,
+        repeats=repeats,
+        seed=seed,
+        device=device,
+        options=options,
+        date_order=date_order,
+        **asking,
+    )
+    found = _records(result.models)
+    lines = [f"{m['name']:<14} AUC {_auc(m)}   PR-AUC {number(m['average_precision'])}" for m in found]
+    ours = found[: len(found) - len(scores or ())]
+    best = max(ours, key=lambda m: m["auc"] or 0)["name"]
+    finish(
+        {"models": found, "verdict": result.verdict, "page": result.page, "simulated": result.simulated},
+        as_json,
+        lines=[*_simulated(result.simulated), *lines, result.verdict],
+        wrote=[result.page],
+        then=command_line("train", question, "--model", best, "--out", "model", store=store),
+    )
+
+
+@with_asking
+def sensitivity(
+    question: QuestionArgument,
+    out: OutOption,
+    model: Annotated[str, typer.Option(metavar="NAME", help="paper, logistic, boosted or ensemble.")] = "paper",
+    folds: FoldsOption = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+    **asking: Any,
+) -> None:
+    """Fit Morawski's 15 models, to show what the EHR and claims each add."""
+    result = admitrisk.sensitivity(question, out=out, model=model, store=store, folds=folds, **asking)
+    cells, missing = _records(result.cells), _records(result.missing)
+    lines = [f"{cell['source']:<7} {cell['variables']:<13} AUC {_auc(cell)}" for cell in cells]
+    reasons = dict.fromkeys(f"Not fitted: {cell['reason']}" for cell in missing)
+    finish(
+        {
+            "cells": cells,
+            "missing": missing,
+            "answer": result.answer,
+            "page": result.page,
+            "simulated": result.simulated,
+        },
+        as_json,
+        lines=[*_simulated(result.simulated), *lines, *reasons, result.answer],
+        wrote=[result.page],
+        then=command_line("train", question, "--out", "model", store=store),
+    )
+
+
+def _records(frame: "pd.DataFrame") -> list[dict[Any, Any]]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def _auc(found: dict[str, Any]) -> str:
+    low, high = found["auc_ci"] or (None, None)
+    return f"{number(found['auc'])} ({number(low)} to {number(high)})"
+
+
+def _simulated(simulated: bool) -> list[str]:
+    return ["These figures are from simulated data."] * simulated

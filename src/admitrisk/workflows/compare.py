@@ -1,0 +1,157 @@
+"""`compare`: models, and scores that the site already has, side by side on the same rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from admitrisk.errors import InputError
+from admitrisk.evaluation import accuracy, figures
+from admitrisk.features.inputs import Floats, Indices, Inputs
+from admitrisk.models.protocol import Outcomes
+from admitrisk.questions.question import HOSPITALIZATION, READMISSION
+from admitrisk.reports.comparison import verdict, write_comparison
+from admitrisk.reports.evidence import Comparison, Contender
+from admitrisk.store import DEFAULT_STORE
+from admitrisk.workflows.asking import Asking, ask
+from admitrisk.workflows.fitting import Options, Recipe, held_out_risks, recipe
+from admitrisk.workflows.own_scores import own_score
+from admitrisk.workflows.saved import check_folder
+from admitrisk.workflows.splits import FEWEST_TEST_EVENTS, Split, check_folds, split
+from admitrisk.workflows.study import open_study
+
+USUAL_MODELS = {
+    HOSPITALIZATION: ("paper", "logistic", "boosted"),
+    READMISSION: ("lace", "hospital", "logistic", "boosted"),
+}
+# What a score of points or ranks can be judged by.
+RANKING_FIGURES = ("rows", "events", "auc", "auc_ci", "average_precision", "top_1", "top_5", "top_10")
+
+Scores = str | Path | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Compared:
+    models: pd.DataFrame  # `name` and the figures of `train`, as means over the repeats, with `auc_sd` and the like
+    verdict: str
+    page: Path
+    simulated: bool
+
+
+def compare(
+    question: str,
+    *,
+    out: str | Path,
+    models: Iterable[str] | str | None = None,
+    scores: Iterable[Scores] | Scores | None = None,
+    store: str | Path = DEFAULT_STORE,
+    folds: int | None = None,
+    repeats: int = 1,
+    seed: int = 0,
+    device: str = "cpu",
+    options: Options = None,
+    date_order: str | None = None,
+    **asking: Unpack[Asking],
+) -> Compared:
+    """Fit each model `repeats` times, with another seed each time and always the same held-out people.
+
+    `options` go to the sequence models if there are any, and otherwise to every model.
+    """
+    asked = ask(question, asking)
+    names = [models] if isinstance(models, str) else list(models or USUAL_MODELS[asked.question.name])
+    recipes = list(
+        {r.name: r for r in (recipe(name, asked.question, seed, device, options) for name in names)}.values()
+    )
+    if any(r.needs_sequences for r in recipes):
+        recipes = [r if r.needs_sequences else recipe(r.name, asked.question, seed) for r in recipes]
+    if not 1 <= repeats <= 100:
+        raise InputError(f"--repeats must be from 1 to 100, not {repeats}.")
+    check_folds(folds)
+    check_folder(Path(out))
+    with open_study(store, asked.question, asked.planned_lists, asked.memory) as study:
+        cohort = study.cohort_for_models(asked.period)
+        outcome, parts = cohort.rows["outcome"].to_numpy(), split(cohort.rows, folds)
+        files = [scores] if isinstance(scores, str | Path | pd.DataFrame) else list(scores or ())
+        own = [own_score(study, given, cohort.rows, date_order) for given in files]
+        kept = _scored_by_all(own, parts.tested, outcome)
+        inputs = study.inputs(cohort, sequences=True)
+        heading = study.heading(cohort, inputs.features, parts.method)
+
+    tested = parts.tested[kept]
+    if len(tested) < len(parts.tested):
+        share = len(tested) / len(parts.tested)
+        heading["notes"].append(
+            f"Only rows that have the site's own score are compared: about {share:.0%} of those tested."
+        )
+    contenders = [_contender(r, repeats, inputs, outcome, parts, kept) for r in recipes]
+    for name, values in own:
+        while name in (contender.name for contender in contenders):
+            name += " (own)"
+        is_probability = bool(values[tested].min() >= 0 and values[tested].max() <= 1)
+        contenders.append(Contender(name, [values[tested]], probability=is_probability, own=True))
+    person = inputs.person[tested]
+    comparison = Comparison(
+        **heading, outcome=outcome[tested], person=person, models=contenders, cohort=_cohort(inputs)
+    )
+    counts = {"rows": len(outcome), "events": int(outcome.sum())}
+    counts |= {"tested_rows": len(tested), "tested_events": int(outcome[tested].sum())}
+    table = pd.DataFrame([_figures(contender, outcome[tested], person) | counts for contender in contenders])
+    return Compared(table, " ".join(verdict(comparison)), write_comparison(comparison, Path(out)), comparison.simulated)
+
+
+def _scored_by_all(own: list[tuple[str, Floats]], tested: Indices, outcome: Outcomes) -> Indices:
+    """Which of the tested rows have every one of the site's scores."""
+    kept = np.flatnonzero(np.all([np.ones(len(tested)), *(np.isfinite(values[tested]) for _, values in own)], axis=0))
+    events = int(outcome[tested[kept]].sum())
+    if min(events, len(kept) - events) < FEWEST_TEST_EVENTS:
+        raise InputError(
+            f"Only {len(kept):,} of the {len(tested):,} tested rows, with {events:,} events, have a score. Check that "
+            "the ids and dates are those that `admitrisk cohort` writes, or use --folds 5 to test on everyone."
+        )
+    return kept
+
+
+def _contender(
+    chosen: Recipe, repeats: int, inputs: Inputs, outcome: Outcomes, parts: Split, kept: Indices
+) -> Contender:
+    risks = []
+    for repeat in range(repeats):
+        seeded = replace(chosen, fitting=replace(chosen.fitting, seed=chosen.fitting.seed + repeat))
+        risk, model = held_out_risks(
+            seeded, inputs if chosen.needs_sequences else replace(inputs, sequences=None), outcome, parts
+        )
+        risks.append(risk[kept])
+    return Contender(chosen.name, risks, notes=model.details().get("notes", ()))
+
+
+def _cohort(inputs: Inputs) -> dict[str, int]:
+    """Xiao's Table 1, from each person's history before their last index date."""
+    assert inputs.sequences
+    visits = inputs.sequences.take(np.flatnonzero(np.diff(inputs.person, append=-1))).visits.values
+    patients = int(inputs.person.max()) + 1
+    return {
+        "patients": patients,
+        "visits": visits.shape[0],
+        "events": visits.nnz,
+        "codes": len(np.unique(visits.indices)),
+    }
+
+
+def _figures(contender: Contender, outcome: Outcomes, person: Indices) -> dict[str, Any]:
+    runs = []
+    for risk in contender.risks:
+        if contender.probability:
+            runs.append(figures(outcome, risk, person) | {"accuracy": accuracy(outcome, risk).value})
+        else:
+            ranks = pd.Series(np.asarray(risk)).rank().to_numpy() / (len(outcome) + 1)
+            runs.append(
+                {key: value for key, value in figures(outcome, ranks, person).items() if key in RANKING_FIGURES}
+            )
+    defined = [key for key in runs[0] if all(run[key] is not None for run in runs)]
+    means = {key: np.mean([run[key] for run in runs], axis=0).tolist() for key in defined}
+    varied = [key for key in ("auc", "average_precision", "accuracy") if key in defined and len(runs) > 1]
+    spreads = {f"{key}_sd": float(np.std([run[key] for run in runs], ddof=1)) for key in varied}
+    return {"name": contender.name} | dict.fromkeys(runs[0]) | means | spreads

@@ -1,0 +1,102 @@
+"""`sensitivity`: Morawski's 15 models, three sources by five sets of variables, on the same rows and outcomes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from admitrisk import progress
+from admitrisk.errors import InputError
+from admitrisk.evaluation import auc
+from admitrisk.features.inputs import Inputs
+from admitrisk.features.kinds import VARIABLES, is_lifestyle, variable_set
+from admitrisk.models.protocol import Outcomes
+from admitrisk.reports.evidence import Cell, Sensitivity
+from admitrisk.reports.sensitivity import answer, write_sensitivity
+from admitrisk.store import DEFAULT_STORE
+from admitrisk.store.schema import FACTS, SOURCES
+from admitrisk.workflows.asking import Asking, ask
+from admitrisk.workflows.fitting import Recipe, held_out_risks, recipe
+from admitrisk.workflows.saved import check_folder
+from admitrisk.workflows.splits import Split, check_folds, split
+from admitrisk.workflows.study import Study, keeping, open_study
+
+MODELS = ("paper", "logistic", "boosted", "ensemble")
+_WORDS = {"ehr": "EHR data", "claims": "claims"}
+
+
+@dataclass(frozen=True)
+class Sensitivities:
+    cells: pd.DataFrame  # source, variables, auc, auc_ci and training_auc, for those that could be fitted
+    missing: pd.DataFrame  # source, variables and reason, for the rest
+    answer: str  # whether claims add anything to the EHR
+    page: Path
+    simulated: bool
+
+
+def sensitivity(
+    question: str,
+    *,
+    out: str | Path,
+    model: str = "paper",
+    store: str | Path = DEFAULT_STORE,
+    folds: int | None = None,
+    **asking: Unpack[Asking],
+) -> Sensitivities:
+    """Each source's features are built once, and its five models take their columns from them."""
+    asked = ask(question, asking)
+    if model.strip().lower() not in MODELS:
+        raise InputError(f'sensitivity cannot divide the variables of "{model}". Choose from: {", ".join(MODELS)}.')
+    chosen = recipe(model, asked.question)
+    check_folds(folds)
+    check_folder(Path(out))
+    cells: list[Cell] = []
+    with open_study(store, asked.question, asked.planned_lists, asked.memory) as study:
+        cohort = study.cohort_for_models(asked.period)
+        outcome, parts = cohort.rows["outcome"].to_numpy(), split(cohort.rows, folds)
+        absent = [source for source in SOURCES if not _has_facts(study, source)]
+        for source in (*SOURCES, "both"):
+            if absent and source in (*absent, "both"):
+                cells += [Cell(source, v, missing=f"The store has no {_WORDS[absent[0]]}.") for v in VARIABLES]
+                continue
+            inputs = study.inputs(cohort, source=None if source == "both" else source)
+            cells += [_cell(chosen, source, variables, inputs, outcome, parts) for variables in VARIABLES]
+        heading = study.heading(cohort, inputs.features, parts.method)
+
+    happened, person = outcome[parts.tested], inputs.person[parts.tested]
+    evidence = Sensitivity(**heading, model=chosen.name, outcome=happened, person=person, cells=cells)
+    fitted = [
+        (cell.source, cell.variables, area.value, area.interval, cell.training_auc.value)
+        for cell in cells
+        if cell.risk is not None and (area := auc(happened, cell.risk, person))
+    ]
+    missing = [(cell.source, cell.variables, cell.missing) for cell in cells if cell.risk is None]
+    return Sensitivities(
+        pd.DataFrame(fitted, columns=["source", "variables", "auc", "auc_ci", "training_auc"]),
+        pd.DataFrame(missing, columns=["source", "variables", "reason"]),
+        answer(evidence),
+        write_sensitivity(evidence, Path(out)),
+        evidence.simulated,
+    )
+
+
+def _has_facts(study: Study, source: str) -> bool:
+    sql = "SELECT 1 AS found FROM stored_{} WHERE source = $source LIMIT 1"
+    return any(study.engine.fetch(sql.format(table), source=source).num_rows for table in FACTS)
+
+
+def _cell(chosen: Recipe, source: str, variables: str, inputs: Inputs, outcome: Outcomes, parts: Split) -> Cell:
+    # As in the paper, claims know a person's age, sex and payer, but not their BMI or smoking.
+    some = keeping(
+        inputs,
+        lambda name: variables in ("all", variable_set(name)) and not (source == "claims" and is_lifestyle(name)),
+    )
+    if not np.any(some.features.values.data):
+        return Cell(source, variables, missing=f"No row has any {variables} from this source.")
+    with progress.step(f"Fitting {source}, {variables}"):
+        risk, model = held_out_risks(chosen, some, outcome, parts, quiet=True)
+        learning = some.take(parts.parts[-1][0])
+        own = auc(outcome[parts.parts[-1][0]], model.predict(learning), learning.person)
+    return Cell(source, variables, risk, own)

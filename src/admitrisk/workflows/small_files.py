@@ -1,0 +1,47 @@
+"""Reading one small file that a user saved, such as a vendor's scores, as forgivingly as `load` reads."""
+
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+
+from admitrisk.engine import connect
+from admitrisk.errors import InputError
+from admitrisk.files import private_folder
+from admitrisk.sources import Context, Field, Input, find_inputs
+from admitrisk.sources.context import FIX
+from admitrisk.sources.typed import frame_table
+from admitrisk.store import Store
+
+
+def read_small_file(
+    given: str | Path | pd.DataFrame,
+    fields: Callable[[Input], Mapping[str, Field]],
+    store: Store,
+    date_order: str | None = None,
+) -> pd.DataFrame:
+    """The fields chosen for the file's one table. Working copies stay inside the store."""
+    with (
+        tempfile.TemporaryDirectory(dir=private_folder(store.path / "tmp")) as folder,
+        closing(connect(Path(folder))) as db,
+    ):
+        scratch = Path(folder)
+        if isinstance(given, pd.DataFrame):
+            tables: list[Input] = [frame_table("given", given, scratch)]
+        else:
+            tables = [each for each in find_inputs([Path(given)], scratch) if each.header]
+        if len(tables) != 1:
+            raise InputError(
+                f"{given} holds {len(tables)} tables. Give one CSV or Parquet file, or a one-sheet workbook."
+            )
+        context = Context(db, scratch, date_order=date_order, thorough=True)
+        try:
+            try:
+                return db.sql(f"FROM {context.read(tables, fields(tables[0]))}").df()
+            except duckdb.Error as error:
+                raise context.explain(error) from None
+        except InputError as error:
+            raise InputError(str(error).replace(FIX, "Correct the value.")) from None

@@ -1,0 +1,39 @@
+"""The shared rule cases, and the counts of an independent implementation on public data."""
+
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+import admitrisk
+
+
+def counts(question, store, **options):
+    rows = admitrisk.cohort(question, store=store, **options).rows
+    return len(rows), rows["outcome"].sum()
+
+
+def test_every_shared_case_passes(shared, monkeypatch):
+    monkeypatch.setenv("ADMITRISK", shlex.join([sys.executable, "-m", "admitrisk"]))
+    done = subprocess.run([sys.executable, shared / "cases" / "run.py"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_synpuf_gives_the_published_counts(shared, tmp_path):
+    admitrisk.load(shared / "data" / "synpuf", store=tmp_path)
+    assert counts("hospitalization", tmp_path, index_dates=["2009-04-01", "2009-07-01"]) == (195_903, 17_991)
+    found = admitrisk.cohort("readmission", store=tmp_path, start="2009-01-01", until="2009-12-01", outcome="any")
+    assert (found.candidates, found.left_out[0]) == (55_560, ("Obstetric stay", 77))
+    assert (len(found.rows), found.rows["outcome"].sum()) == (19_835, 1_581)
+
+
+def test_meps_gives_the_published_counts_and_accuracy(shared, tmp_path):
+    store, days = tmp_path / "store", ["2012-01-01", "2013-01-01", "2014-01-01"]
+    admitrisk.load(shared / "data" / "meps", store=store)
+    result = admitrisk.train(
+        "hospitalization", store=store, out=tmp_path / "m", index_dates=days, min_history=12, folds=5
+    )
+    assert (result.figures["rows"], result.figures["events"]) == (37_134, 1_239)
+    assert result.figures["auc"] >= 0.793
+    assert result.figures["calibration_slope"] == pytest.approx(1, abs=0.1)

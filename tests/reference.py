@@ -1,0 +1,151 @@
+"""The rules, slowly and obviously, one person at a time. It shares no code with the product."""
+
+from datetime import date, timedelta
+
+from dateutil.relativedelta import relativedelta
+
+DAY = timedelta(1)
+NEVER = date.max
+HCC = {"I50.9": "hcc:130", "E11.9": "hcc:21", "N18.6": "hcc:184"}
+
+
+def months(n):
+    return relativedelta(months=n)
+
+
+def known(fact, happened, ended, lag):
+    """When one delivered copy of a fact became known."""
+    assumed = (ended or happened) + months(lag) if fact["source"] == "claims" else happened
+    if fact["known_date"] or (fact["received"] and not fact["history"]):
+        return max(happened, fact["known_date"] or fact["received"])
+    return max(happened, min(assumed, fact["received"] or NEVER))
+
+
+def current(encounters, before, lag):
+    """The latest version of each encounter known before a day, unless that is a cancellation."""
+    latest = {}
+    for e in encounters:
+        rank = (known(e, e["start_date"], e["end_date"], lag), e["delivery"], e["cancelled"], e["end_date"] or date.min)
+        key = (e["source"], e["encounter_id"] or id(e))
+        if rank[0] < before and (key not in latest or rank > latest[key][0]):
+            latest[key] = rank, e
+    return [e for _, e in latest.values() if not e["cancelled"]]
+
+
+def visible(encounters, day, lag):
+    hidden = {"end_date": None, "discharge_status": None, "obstetric": None, "planned": None, "codes": []}
+    return [e if e["end_date"] and e["end_date"] < day else e | hidden for e in current(encounters, day, lag)]
+
+
+def stays(encounters):
+    parts = [e for e in encounters if e["setting"] == "inpatient"]
+
+    def end_of(part):
+        near = [p["end_date"] for p in parts if p["end_date"] and abs(p["start_date"] - part["start_date"]) <= DAY]
+        return part["end_date"] or max((end for end in near if end >= part["start_date"]), default=None)
+
+    def reach(group):
+        return max(end_of(p) or p["start_date"] for p in group)
+
+    runs = []
+    for part in sorted(parts, key=lambda p: p["start_date"]):
+        if runs and part["start_date"] <= reach(runs[-1]):
+            runs[-1].append(part)
+        else:
+            runs.append([part])
+    merged = []
+    for run in runs:
+        pairs = [(a, b) for a in (merged or [[]])[-1] for b in run if a["end_date"] == b["start_date"] - DAY]
+        moved = [a["facility"] != b["facility"] for a, b in pairs if a["facility"] and b["facility"]]
+        if any(a["discharge_status"] in ("02", "30") for a, _ in pairs) or (moved and all(moved)):
+            merged[-1] += run
+        else:
+            merged.append(run)
+
+    def implied(part, flag, code):
+        return part[flag] if part[flag] is not None else code in part["codes"][:1]
+
+    found = []
+    for group in merged:
+        first = [p for p in group if p["start_date"] == group[0]["start_date"]]
+        first = [p for p in first if p["planned"] is not None] or first
+        still_in = any(end_of(p) is None and p["start_date"] == reach(group) for p in group)
+        found.append(
+            {
+                "start": group[0]["start_date"],
+                "end": None if still_in else reach(group),
+                "obstetric": any(implied(p, "obstetric", "O80") for p in group),
+                "planned": any(implied(p, "planned", "Z51.11") for p in first),
+                "in_claims": any(p["source"] == "claims" for p in group),
+            }
+        )
+    return found
+
+
+def death(person, lag):
+    died = [e["end_date"] for e in current(person["encounters"], NEVER, lag) if e["discharge_status"] == "20"]
+    return person["death_date"] or min(filter(None, died), default=NEVER)
+
+
+def covered(person, first, last):
+    days = (first + n * DAY for n in range((last - first).days + 1))
+    return all(any(start <= day <= (end or NEVER) for start, end in person["coverage"]) for day in days)
+
+
+def counts(person, day, last_day, complete, lag, has_stay):
+    died = death(person, lag)
+    if person["birth_date"] + relativedelta(years=18) > day or died < day or last_day > complete:
+        return False
+    if any(start <= day for start, _ in person["coverage"]):
+        return covered(person, day, min(last_day, died))
+    return has_stay or any(e["start_date"] >= day - months(24) for e in visible(person["encounters"], day, lag))
+
+
+def final_stays(person, lag):
+    lived = [e for e in current(person["encounters"], NEVER, lag) if e["start_date"] <= death(person, lag)]
+    return [stay for stay in stays(lived) if not stay["obstetric"]]
+
+
+def hospitalization(person, days, complete, lag):
+    """{index date: (outcome, None)}"""
+    rows = {}
+    for day in days:
+        last_day = day + months(6) - DAY
+        if counts(person, day, last_day, complete, lag, has_stay=False):
+            rows[day] = any(day <= stay["start"] <= last_day for stay in final_stays(person, lag)), None
+    return rows
+
+
+def readmission(person, complete, lag):
+    """{index date: (outcome, index stay)}"""
+    rows, all_stays = {}, final_stays(person, lag)
+    for stay, following in zip(all_stays, [*all_stays[1:], None], strict=False):
+        if stay["end"] and counts(person, day := stay["end"] + DAY, day + 29 * DAY, complete, lag, has_stay=True):
+            rows[day] = bool(following and following["start"] < day + 30 * DAY and not following["planned"]), stay
+    return rows
+
+
+def features(person, day, lag, own_stay):
+    """Morawski's diagnosis groups and bands of use."""
+
+    def looked_back(when, claims):
+        return when >= day - months(12 + lag * claims)
+
+    def band(start):
+        edges = {"0-1m": 1, "1-3m": 3, "3-6m": 6, "6-12m": 12, f"12-{12 + lag}m": 12 + lag}
+        return next(name for name, back in edges.items() if start >= day - months(back))
+
+    seen, found = visible(person["encounters"], day, lag), set()
+    for e in seen:
+        claims = e["source"] == "claims"
+        if e["setting"] in ("emergency", "outpatient") and looked_back(e["start_date"], claims):
+            found.add(f"{e['setting']}:{band(e['start_date'])}")
+        if e["codes"] and looked_back(e["end_date"], claims):
+            found |= {HCC[code] for code in e["codes"] if code in HCC}
+    for d in person["diagnoses"]:
+        if known(d, d["date"], None, lag) < day and looked_back(d["date"], d["source"] == "claims"):
+            found.add(HCC[d["code"]])
+    if own_stay:
+        unseen = dict.fromkeys(["source", "facility", "discharge_status", "obstetric", "planned"]) | {"codes": []}
+        seen.append(unseen | {"setting": "inpatient", "start_date": own_stay["start"], "end_date": own_stay["end"]})
+    return found | {f"inpatient:{band(s['start'])}" for s in stays(seen) if looked_back(s["start"], s["in_claims"])}
