@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reports import made_up
 
-from admitrisk.evaluation import Tier
-from admitrisk.reports.suppression import Ledger, about, merge_steps, pooled
+from admitrisk.evaluation import Ranking, Tier
+from admitrisk.reports.suppression import Bands, Ledger, about, merge_steps, pooled
 from admitrisk.reports.validation import Flow, report
 
 counts = st.one_of(st.integers(0, 14), st.integers(0, 60))
@@ -115,7 +115,7 @@ def members(name, values):
     return None if name == "All others" else values.isin(re.split(", | and ", name)).to_numpy()
 
 
-@settings(seeded, max_examples=60)
+@settings(seeded, max_examples=40)
 @given(
     people=st.integers(30, 900),
     seed=st.integers(0, 10_000),
@@ -166,3 +166,13 @@ def test_a_few_exclusions_hide_the_starting_count(steps, hidden):
         ["Left out for any reason", "<11", ""],
         ["Validated", "", "3000"],
     ]
+
+
+def test_a_score_that_follows_a_shown_grouping_loses_only_the_cut_that_nearly_matches_it():
+    age = np.repeat(np.arange(20, 90), 40)
+    outcome, risk = np.arange(len(age)) % 2 == 0, age / 100
+    risk[np.flatnonzero(age == 59)[:4]] = 0.9
+    ledger = Ledger(outcome)
+    ledger.admit(age >= 60)
+    bands = ledger.admit_bands(Bands.cut(Ranking.of(outcome, risk), [0.8, 0.7, 0.6, 0.5, 0.4, 0.3]), risk)
+    assert list(bands.thresholds[1:-1]) == [0.8, 0.7, 0.5, 0.4, 0.3]

@@ -7,10 +7,9 @@ import numpy as np
 
 from admitrisk import evaluation
 from admitrisk.evaluation import Ranking, Tier, proportion
-from admitrisk.evaluation.estimate import Flags, Floats
 from admitrisk.reports.charts import Axis, Chart, Series, line_chart
 from admitrisk.reports.page import Block
-from admitrisk.reports.suppression import Bands, Ledger
+from admitrisk.reports.suppression import Bands
 from admitrisk.reports.tables import Column, Table, percent
 from admitrisk.reports.wording import Words
 
@@ -18,6 +17,7 @@ TOP_SHARES = np.array([0.1, 0.05, 0.01, 0.2, 0.02, 0.3, 0.5])
 LIST_SIZES = (500, 100, 1000, 250, 50, 2500, 5000, 10000)
 TENTHS = np.arange(1, 10) / 10
 HIGH_RISK = 0.3  # above which Morawski's model overestimated
+STAND_IN = 0.2  # the lowest cut that may take its place
 HIGH_STEPS = (HIGH_RISK, 0.5, 0.4, 0.7, 0.6, 0.8, 0.9)
 SHARE = (0.0, 1.0)
 
@@ -30,19 +30,6 @@ def cut(ranking: Ranking, tiers: Sequence[Tier] = ()) -> Bands:
     wanted += [*ranking.thresholds(TENTHS * rows), HIGH_RISK, *ranking.thresholds(sizes), *HIGH_STEPS]
     fine = np.concatenate([TOP_SHARES, np.arange(1, 20) / 20, np.geomspace(0.001, 0.5, 32)])
     return Bands.cut(ranking, wanted + ranking.thresholds(fine * rows))
-
-
-def admitted_cut(ranking: Ranking, score: Floats, ledger: Ledger) -> Bands:
-    """Cuts of one score among several, less any that the page's other counts would turn into a small one."""
-    bands = cut(ranking)
-    pool = ledger.admit(bands.of(score))
-    return Bands.cut(ranking, bands.thresholds[1:-1][_clear_of(pool)]) if pool.any() else bands
-
-
-def _clear_of(pool: Flags) -> Flags:
-    """The cuts that leave every pooled band on one side."""
-    above = np.cumsum(pool)[:-1]
-    return (above == 0) | (above == pool.sum())
 
 
 def curves(scores: Sequence[tuple[str, Bands]], said: Words) -> list[Block]:
@@ -73,7 +60,8 @@ def curves(scores: Sequence[tuple[str, Bands]], said: Words) -> list[Block]:
         ),
     ]
     columns = [Column("Score"), *(Column(name, "percent", 2) for name in ("Sensitivity", "False alarms", "Precision"))]
-    return [charts, Table("curves", "Points of the curves", columns, lines, on_page=False)]
+    note = "Curves join points at least 11 events apart, so they run a little below the exact ones."
+    return [charts, note, Table("curves", "Points of the curves", columns, lines, on_page=False)]
 
 
 def tenths(bands: Bands) -> list[tuple[str, int, int, float]]:
@@ -90,9 +78,9 @@ def tenths(bands: Bands) -> list[tuple[str, int, int, float]]:
 def calibration(bands: Bands, said: Words) -> list[Block]:
     groups = tenths(bands)
     steps = [0, *(i for i, threshold in enumerate(bands.thresholds) if threshold in HIGH_STEPS)]
-    # A cut that was taken for another purpose may stand in for the one at 30%.
-    if HIGH_RISK not in bands.thresholds:
-        steps = sorted({*steps, int(np.flatnonzero(bands.thresholds >= HIGH_RISK)[-1])})
+    others = np.flatnonzero(bands.thresholds >= STAND_IN)
+    nearest = int(others[np.abs(bands.thresholds[others] - HIGH_RISK).argmin()])
+    steps = sorted({*steps, nearest})
     high = [(_risk_range(bands, *pair), *_between(bands, *pair)) for pair in reversed(list(pairwise(steps)))]
     charts = [
         _calibration_chart(
@@ -110,7 +98,13 @@ def calibration(bands: Bands, said: Words) -> list[Block]:
             f"Among the {size:,} {said.rows} at {percent(bands.thresholds[steps[-1]], 0)} or more, the model "
             f"predicted {percent(risk)} and {percent(events / size)} were {said.had}."
         )
-        charts.append(_calibration_chart("A close look above 30% risk", text, high, bands, said))
+        if (observed := proportion(events, size)).excludes(risk):
+            text += f" It {'over' if risk > (observed.value or 0) else 'under'}estimates here."
+        charts.append(
+            _calibration_chart(
+                f"A close look above {percent(bands.thresholds[steps[-1]], 0)} risk", text, high, bands, said
+            )
+        )
     columns = [
         Column(said.rows.capitalize(), "count"),
         Column(said.had.capitalize(), "count"),
@@ -122,7 +116,7 @@ def calibration(bands: Bands, said: Words) -> list[Block]:
         charts,
         None if high else f"Too few {said.rows} have a risk above 30% to look at them separately.",
         Table("calibration", "By tenth of risk", [Column("Tenth"), *columns], _observed(groups), note),
-        Table("calibration_high", "Above 30% risk", [Column("Risk"), *columns], _observed(high)),
+        Table("calibration_high", "At the highest risks", [Column("Risk"), *columns], _observed(high)),
     ]
 
 

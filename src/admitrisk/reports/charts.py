@@ -68,9 +68,7 @@ class Axis:
         if self.domain:
             scale |= {"domain": list(self.domain), "nice": False} | ({} if self.log else {"zero": False})
         if self.log and self.domain:
-            steps = [m * 10.0**e for e in range(-4, 5) for m in (1, 2, 5)]
-            inside = [step for step in steps if self.domain[0] <= step <= self.domain[1]]
-            axis["values"] = inside if len(inside) <= 9 else [step for step in steps[::3] if step in inside]
+            axis["values"] = _log_ticks(*self.domain)
         return {"field": field, "type": "quantitative", "title": self.title, "scale": scale, "axis": axis}
 
 
@@ -148,6 +146,15 @@ def dot_chart(
         views.append({"width": (500 if len(panels) == 1 else 690) // len(panels), "height": 21 * len(labels)})
         views[-1]["layer"] = layers
     return Chart(title, text, {"hconcat": views, "spacing": 28})
+
+
+def _log_ticks(low: float, high: float) -> list[float]:
+    """The finest round values that leave room for their labels."""
+    for multiples in ((1, 1.2, 1.5, 2, 3, 5, 7, 8.5), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1,)):
+        ticks = [m * 10.0**power for power in range(-4, 5) for m in multiples if low <= m * 10.0**power <= high]
+        if len(ticks) <= 7:
+            break
+    return ticks
 
 
 def _layer(points: list[Spec], mark: Spec, encoding: Spec) -> Spec:

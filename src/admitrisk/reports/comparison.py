@@ -106,7 +106,7 @@ def _filled(page: Page, comparison: Comparison) -> Page:
     scores = []
     for result in drawn:
         risk = np.asarray(result.model.risks[0], dtype=float)
-        scores.append((result.name, by_risk.admitted_cut(Ranking.of(outcome, risk), risk, ledger)))
+        scores.append((result.name, ledger.admit_bands(by_risk.cut(Ranking.of(outcome, risk)), risk)))
     risks = [score for score, result in zip(scores, drawn, strict=True) if result.model.probability]
     chart = dot_chart(
         "Ranking, with 95% intervals",

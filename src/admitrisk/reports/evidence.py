@@ -24,7 +24,9 @@ class Flow:
 class Training:
     rows: int
     events: int
-    parameters: float | None = None  # effective, if penalised; None where a count means little, as for trees and networks
+    parameters: float | None = (
+        None  # effective, if penalised; None where a count means little, as for trees and networks
+    )
     auc: float | None = None
 
 

@@ -31,24 +31,27 @@ def predictors(validation: Validation) -> Section:
         return Section(title, ["This model has no table of predictors."])
     odds = any(term.coefficient is not None for term in terms)
     exact = any(term.standard_error is not None for term in terms)
-    if odds:
-        top = [term for term in terms if term.coefficient is not None]
-        top = (sorted(top, key=lambda term: -(term.coefficient or 0)) if exact else top)[:CHARTED]
-        top.sort(key=lambda term: -(term.coefficient or 0))
-        ratios = [_odds_ratio(term) for term in top]
-        ends = [1.0, *(end for ratio in ratios for end in ratio.interval or [ratio.value or 1.0])]
-        span = max(min(ends), 0.01) / 1.15, min(max(ends), 1000) * 1.15
-        panel = Panel(Axis("Odds ratio (log scale)", span, log=True), ratios, 1.0)
-        heading = "The largest odds ratios" if exact else "Odds ratios of the predictors that matter most"
-        text = "An odds ratio of 2 doubles the odds, all else being equal; for a number, it is per unit. " + (
-            "Lines are 95% intervals, which do not allow for the selection of predictors."
-            if exact
-            else "There are no intervals, because the usual ones are not valid for this kind of fit."
+    top = terms[:CHARTED]
+    if exact:  # as in Morawski's figure
+        top = sorted(terms, key=lambda term: -(term.coefficient or 0))[:CHARTED]
+    ratios = [_odds_ratio(term) for term in top]
+    ends = [1.0, *(end for ratio in ratios for end in ratio.interval or [ratio.value or 1.0])]
+    span = max(min(ends), 0.01) / 1.1, min(max(ends), 1000) * 1.1
+    panels = [Panel(Axis("Odds ratio (log scale)", span, log=True), ratios, 1.0)] if odds else []
+    if exact:
+        heading = "The largest odds ratios"
+        text = (
+            "An odds ratio of 2 doubles the odds, all else being equal. Lines are 95% intervals, which do not allow "
+            "for the selection of predictors."
         )
     else:
-        top, heading = terms[:CHARTED], "The predictors that matter most"
-        panel = Panel(Axis("Mean effect on the log-odds"), [term.importance for term in top], bars=True)
+        heading = "The predictors that matter most"
+        panels.insert(0, Panel(Axis("Mean effect on the log-odds"), [term.importance for term in top], bars=True))
         text = "A longer bar moves predictions further, up or down, averaged over the training rows."
+        text += odds * (
+            " An odds ratio holds all else equal, so among related predictors one can fall below 1. A predictor that "
+            "acts along a curve has none, and the usual intervals are not valid for this kind of fit."
+        )
     columns = [
         Column("Predictor"),
         Column("Feature"),
@@ -62,7 +65,7 @@ def predictors(validation: Validation) -> Section:
         for t in terms
     ]
     table = Table("predictors", "All predictors", columns, [line[: len(columns)] for line in lines], folded=True)
-    return Section(title, [dot_chart(heading, text, [validation.label(term.feature) for term in top], [panel]), table])
+    return Section(title, [dot_chart(heading, text, [validation.label(term.feature) for term in top], panels), table])
 
 
 def model_card(validation: Validation) -> Section:
@@ -107,9 +110,9 @@ def model_card(validation: Validation) -> Section:
         [
             Facts(facts),
             _facts("Settings", validation.settings),
-            _facts("Fitting", details),
+            _facts("Fitting", details, folded=True),
             _facts("Data by feed", validation.data_dates),
-            _facts("Code tables", validation.code_tables),
+            _facts("Code tables", validation.code_tables, folded=True),
             _facts("Left unmapped", {kind: _coarse(share) for kind, share in validation.unmapped.items()}),
             Bullets(LIMITS, "Limits"),
             "For your organisation to add, as TRIPOD+AI asks: the care setting, ethical approval, funding, conflicts "
@@ -129,8 +132,8 @@ def _coarse(share: float | None) -> str:
     return "under 1%" if share and share < 0.01 else percent(share, 0)
 
 
-def _facts(title: str, values: Mapping[str, Any]) -> Facts:
-    return Facts([(str(name).replace("_", " "), _plain(value)) for name, value in values.items()], title)
+def _facts(title: str, values: Mapping[str, Any], folded: bool = False) -> Facts:
+    return Facts([(str(name).replace("_", " "), _plain(value)) for name, value in values.items()], title, folded)
 
 
 def _plain(value: Any, nested: bool = False) -> str:

@@ -26,6 +26,7 @@ class Facts:
 
     items: Sequence[tuple[str, str]]
     title: str = ""
+    folded: bool = False
 
 
 # Text is a paragraph, a list of charts stands side by side, and None is skipped.

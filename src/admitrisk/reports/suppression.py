@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, product
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -143,15 +143,29 @@ class Ledger:
         crossings = [self._cross(bits, *earlier) for earlier in self._shown]
         pool = pooled(counts, unnamed)
         while not pool.all():
-            involved = next((hit for cross in crossings if (hit := _leak(_merge(cross, pool))) is not None), None)
-            if involved is None:
+            leak = _first_leak(_merge(cross, pool) for cross in crossings)
+            if leak is None:
                 union = np.bitwise_or.reduce(bits[pool], keepdims=True)
                 self._shown.append((np.concatenate([bits[~pool], union]), _merge(counts, pool)))
                 break
-            alone = np.flatnonzero(~pool)
-            choices = alone[involved[:-1]] if involved[:-1].any() else alone
+            alone, blamed = np.flatnonzero(~pool), leak.blamed[:-1]
+            choices = alone[blamed] if blamed.any() else alone
             pool[choices[counts[choices].sum(axis=1).argmin()]] = True
         return pool
+
+    def admit_bands(self, bands: Bands, risk: Floats) -> Bands:
+        """Record a score's bands, less any cuts that must go. Only neighbours merge, so a curve keeps its shape."""
+        starts = np.arange(len(bands.listed) - 1)
+        bits = self._bits(bands.of(risk), len(starts))
+        crossings = [self._cross(bits, *earlier) for earlier in self._shown]
+        while len(starts) > 1 and (leak := _first_leak(np.add.reduceat(cross, starts) for cross in crossings)):
+            edges = np.flatnonzero(leak.nested[1:] != leak.nested[:-1]) + 1
+            ends = bands.listed[[*starts, -1]]
+            starts = np.delete(starts, edges[(ends[edges + 1] - ends[edges - 1]).argmin()] if len(edges) else 1)
+        merged = np.bitwise_or.reduceat(bits, starts)
+        self._shown.append((merged, self._count(merged)))
+        kept = [*starts, -1]
+        return Bands(bands.thresholds[kept], bands.listed[kept], bands.found[kept], bands.expected[kept])
 
     def _bits(self, codes: NDArray, levels: int) -> NDArray[np.uint64]:
         sides = [np.pad(codes[side].astype(np.int16), (0, -len(side) % 64), constant_values=-1) for side in self._sides]
@@ -175,30 +189,35 @@ def _merge(counts: Counts, pool: Flags) -> Counts:
     return np.concatenate([counts[~pool], counts[pool].sum(axis=0, keepdims=True)])
 
 
-def _leak(cross: Counts) -> Flags | None:
-    """Look for cells of one breakdown that lie inside cells of the other and leave a small remainder.
+class _Leak(NamedTuple):
+    """Both fields mark cells of the new breakdown."""
 
-    Returns the new breakdown's cells (axis 0) that are involved, or None.
-    """
-    flipped = cross.shape[0] > cross.shape[1]
-    table = cross.transpose(1, 0, 2) if flipped else cross
-    unions = _unions(len(table))
-    inside = (unions @ table.reshape(len(table), -1)).reshape(len(unions), -1, 2)
-    touched = inside.sum(axis=2) > 0
-    remainders = ((table.sum(axis=0) - inside) * touched[:, :, None]).sum(axis=1)
-    for i in np.flatnonzero(_small(remainders).any(axis=1))[:1]:
-        sizes, inner, outer = table.sum(axis=2), unions[i] > 0, touched[i]
-        # The remainder is also what the outer set's complement leaves of the inner's. Blame the smaller pair.
-        region = sizes * outer if sizes[:, outer].sum() <= sizes[~inner].sum() else sizes * ~inner[:, None]
-        return region.sum(axis=0 if flipped else 1) > 0
+    nested: Flags  # those whose sum lies inside, or around, a sum of earlier cells
+    blamed: Flags  # those that share rows with the smaller of the two ways to see it
+
+
+def _first_leak(crossings: Iterable[Counts]) -> _Leak | None:
+    """Look for cells of one breakdown that lie inside cells of another and leave a small remainder."""
+    for cross in crossings:
+        flipped = cross.shape[0] > cross.shape[1]
+        table = cross.transpose(1, 0, 2) if flipped else cross
+        unions = _unions(len(table))
+        inside = (unions @ table.reshape(len(table), -1)).reshape(len(unions), -1, 2)
+        touched = inside.sum(axis=2) > 0
+        remainders = ((table.sum(axis=0) - inside) * touched[:, :, None]).sum(axis=1)
+        for i in np.flatnonzero(_small(remainders).any(axis=1)):
+            sizes, inner, outer = table.sum(axis=2), unions[i] > 0, touched[i]
+            # The remainder is also what the outer set's complement leaves of the inner's.
+            region = sizes * outer if sizes[:, outer].sum() <= sizes[~inner].sum() else sizes * ~inner[:, None]
+            return _Leak(outer if flipped else inner, region.sum(axis=0 if flipped else 1) > 0)
     return None
 
 
 @cache
 def _unions(cells: int) -> Floats:
-    """Every set of up to 12 cells; for more, the sets of one or two and their complements."""
+    """Every set of up to 12 cells; for more, the sets of one or two, the runs from the first, and their complements."""
     if cells <= 12:
         return np.array(list(product((0.0, 1.0), repeat=cells)))
     each = np.eye(cells)
-    few = np.vstack([each, [each[i] + each[j] for i, j in combinations(range(cells), 2)]])
+    few = np.vstack([each, np.tri(cells), [each[i] + each[j] for i, j in combinations(range(cells), 2)]])
     return np.vstack([few, 1 - few])

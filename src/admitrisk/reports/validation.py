@@ -51,8 +51,8 @@ def _filled(page: Page, validation: Validation) -> Page:
     overall, ranking = evaluation.performance(outcome, risk, person), Ranking.of(outcome, risk)
 
     # The ledger sees the breakdowns in order of importance, since a later one gives way to an earlier.
-    ledger, bands = Ledger(outcome), by_risk.cut(ranking, validation.tiers)
-    ledger.admit(bands.of(risk))
+    ledger = Ledger(outcome)
+    bands = ledger.admit_bands(by_risk.cut(ranking, validation.tiers), risk)
     flagged = by_risk.flag_cut(bands)
     flags = risk >= (np.inf if flagged is None else bands.thresholds[flagged])
     breakdowns = by_group.Breakdowns(outcome, risk, person, ledger, flags)
@@ -64,7 +64,7 @@ def _filled(page: Page, validation: Validation) -> Page:
     scores, risks, ranked = [(MODEL, bands)], {MODEL: risk}, [findings.ranking(overall.auc, said)]
     if "baseline_risk" in rows and rows["baseline_risk"].notna().all():
         risks[BASELINE] = baseline = rows["baseline_risk"].to_numpy(dtype=float)
-        scores.append((BASELINE, by_risk.admitted_cut(Ranking.of(outcome, baseline), baseline, ledger)))
+        scores.append((BASELINE, ledger.admit_bands(by_risk.cut(Ranking.of(outcome, baseline)), baseline)))
         ranked.append(findings.against_baseline(evaluation.auc_difference(outcome, risk, baseline, person)))
     in_time, later = _in_time(validation.in_time, said)
     calibrated, weak = findings.calibration(overall, said), by_group.weak_spots(groups, overall.auc)

@@ -35,8 +35,8 @@ def counted(outcome: ArrayLike, person: ArrayLike, said: Words) -> str:
     shown = about(people) if small(people, rows - people) else f"{people:,}"
     return (
         f"The figures rest on {rows:,} validated rows from {shown} people, with {events:,} {said.events} "
-        f"({percent(events / rows)}). {said.counting}"
-    )
+        f"({percent(events / rows)}). {said.counting * (people < rows)}"
+    ).strip()
 
 
 def too_few(study: Study) -> str:
