@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from admitrisk.errors import InputError
 
 if TYPE_CHECKING:
+    from admitrisk.exporting import export as export
     from admitrisk.simulation import simulate as simulate
     from admitrisk.workflows.cohort import cohort as cohort
     from admitrisk.workflows.compare import compare as compare
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from admitrisk.workflows.load import load as load
     from admitrisk.workflows.sensitivity import sensitivity as sensitivity
     from admitrisk.workflows.train import train as train
+    from admitrisk.worklist.scoring import score as score
 
 _VERBS = {
     "simulate": "simulation",
@@ -23,8 +25,10 @@ _VERBS = {
     "cohort": "workflows.cohort",
     "train": "workflows.train",
     "evaluate": "workflows.evaluate",
+    "score": "worklist.scoring",
     "compare": "workflows.compare",
     "sensitivity": "workflows.sensitivity",
+    "export": "exporting",
 }
 __all__ = ["InputError", *_VERBS]
 

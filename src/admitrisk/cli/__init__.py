@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from admitrisk import progress
-from admitrisk.cli import comparing, load, modelling, simulating
+from admitrisk.cli import comparing, export, load, modelling, scoring, simulating
 from admitrisk.errors import InputError
 
 # In the order that help lists them.
@@ -17,8 +17,10 @@ COMMANDS = (
     modelling.cohort,
     modelling.train,
     modelling.evaluate,
+    scoring.score,
     comparing.compare,
     comparing.sensitivity,
+    export.export,
 )
 
 
