@@ -22,6 +22,14 @@ from admitrisk.store.delivery import Delivery
 
 # Each name is a module's. They are tried in this order, each on what the others left, so `plain` stays last.
 FORMATS = (
+    "cclf",
+    "fhir",
+    "tuva",
+    "exported",
+    "meds",
+    "omop",
+    "mimic",
+    "synthea",
     "synpuf",
     "plain",
 )

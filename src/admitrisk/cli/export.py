@@ -1,0 +1,37 @@
+"""The command `export`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from admitrisk.cli.asking import with_asking
+from admitrisk.cli.common import DEFAULT_STORE, JsonOption, StoreOption, command_line, finish
+
+
+@with_asking
+def export(
+    format: Annotated[str, typer.Argument(metavar="FORMAT", help="tables or meds.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder, or an earlier export.")],
+    store: StoreOption = DEFAULT_STORE,
+    unmask: Annotated[bool, typer.Option("--unmask", help="Include sensitive conditions: a whole copy.")] = False,
+    model: Annotated[
+        Path | None, typer.Option("--model", metavar="MODEL", help="With meds: add its labels and predictions.")
+    ] = None,
+    as_json: JsonOption = False,
+    **asking: Any,
+) -> None:
+    """Write the store's data for other tools, or for another store. The files hold patients."""
+    from admitrisk.exporting import export as run
+
+    result = run(format, out=out, store=store, unmask=unmask, model=model, **asking)
+    lines = [f"Exported {'simulated ' * result.simulated}data as {result.format}:"]
+    lines += [f"  {table:<13}{rows:>12,} rows" for table, rows in result.rows.items()]
+    if result.masked is None:
+        lines.append("This is a whole copy, with sensitive conditions.")
+    else:
+        counts = ", ".join(f"{count:,} {name.replace('drgs', 'DRGs')}" for name, count in result.masked.items())
+        lines.append(f"Left out as sensitive or of unknown meaning: {counts}.")
+        lines.append("The copy has the same stays and outcomes, but not the same features. --unmask keeps everything.")
+    finish(asdict(result), as_json, lines=lines, wrote=[out], then=command_line("load", out, store=Path("new-store")))

@@ -1,0 +1,123 @@
+-- The store as plain tables with known dates. These steps run on DuckDB alone.
+
+-- step: current
+-- One row per encounter version that was ever the current one.
+SELECT v.*, e.basis = 'assumed' AS assumed
+FROM versions v
+JOIN stored_encounters e USING (version)
+WHERE v.known < v.superseded
+
+-- step: flagged
+-- One row per stay's last version, with the flags that its codes imply and the day by which those codes were known.
+-- Among parts that start on one day a stated `planned` wins, so the others must stay unstated.
+WITH coded AS (
+    SELECT v.version, max(greatest(c.date, CASE
+        WHEN c.basis <> 'assumed' THEN c.known_date
+        WHEN c.source = 'claims' THEN least(c.known_date, add_months(coalesce(c.date, v.end_date, v.start_date), $lag))
+    END)) AS known
+    FROM (FROM stored_diagnoses UNION ALL FROM stored_procedures) c
+    JOIN current v USING (feed, person_id, encounter_id)
+    WHERE v.setting = 'inpatient' AND coalesce(c.version = v.version, true)
+    GROUP BY v.version
+)
+SELECT p.version, p.obstetric, c.known,
+    CASE WHEN p.planned_stated OR NOT bool_or(p.planned_stated) OVER (PARTITION BY p.unit, p.start_date)
+        THEN p.planned END AS planned
+FROM final_parts p
+LEFT JOIN coded c USING (version)
+
+-- step: masked_versions
+-- One row per version, without its DRG or a discharge to a psychiatric hospital. Every stay states its flags, so that
+-- stating them marks nobody. Where the codes came after the stay was known, the flags come as a version of that day.
+WITH masked AS (
+    SELECT v.* REPLACE (
+            CAST(NULL AS VARCHAR) AS drg,
+            CASE WHEN v.discharge_status IN ('65', '93') THEN '70' ELSE v.discharge_status END AS discharge_status
+        ),
+        f.version IS NOT NULL AS is_flagged, f.obstetric AS implied_obstetric, f.planned AS implied_planned,
+        CASE WHEN f.known > greatest(v.known, v.end_date) AND (v.obstetric IS NULL OR v.planned IS NULL)
+            THEN f.known END AS later
+    FROM current v
+    LEFT JOIN flagged f USING (version)
+)
+SELECT * REPLACE (coalesce(later, superseded) AS superseded) FROM masked WHERE later IS NOT NULL OR NOT is_flagged
+UNION ALL
+SELECT * REPLACE (implied_obstetric AS obstetric, implied_planned AS planned, coalesce(later, known) AS known)
+FROM masked
+WHERE is_flagged
+
+-- step: encounters
+-- One row per version. The versions of one encounter all state their dates, which are then what orders them.
+WITH placed AS (
+    SELECT *, count(*) OVER (
+        PARTITION BY feed, person_id, encounter_id, CASE WHEN encounter_id IS NULL THEN start_date END
+    ) > 1 AS several
+    FROM kept_versions
+)
+SELECT feed, source, person_id, encounter_id, version, setting, start_date, end_date, facility, discharge_status, drg,
+    obstetric, planned, cancelled, known, superseded, several,
+    CASE WHEN several OR NOT assumed
+        OR known <> CASE WHEN source = 'claims' THEN add_months(coalesce(end_date, start_date), $lag) ELSE start_date END
+    THEN known END AS known_date
+FROM placed
+
+-- step: codes
+-- One row per code. A claim's code is repeated for each version that has it, dated within that version's span, which
+-- is how a load finds its owner. Any other code follows its encounter, and is written once.
+WITH joined AS (
+    SELECT c.feed, c.source, c.person_id, c.encounter_id, c.system, nullif(c.code, '') AS code, c.{detail}, c.date,
+        c.basis = 'assumed' AS assumed, c.source = 'claims' AND coalesce(v.several, false) AS of_version,
+        v.known AS version_known, v.superseded, v.cancelled,
+        CASE WHEN v.version IS NOT NULL THEN greatest(v.known, coalesce(v.end_date, $never)) END AS encounter_known,
+        coalesce(c.date, v.end_date, v.start_date) AS day,
+        CASE WHEN c.source = 'claims' THEN add_months(day, $lag) ELSE day END AS usual,
+        greatest(day, CASE WHEN c.basis = 'assumed' THEN least(c.known_date, usual) ELSE c.known_date END) AS own,
+        c.known_date AS stored
+    FROM {rows} c
+    LEFT JOIN out_encounters v USING (feed, person_id, encounter_id)
+    WHERE v.version IS NULL OR c.source <> 'claims' OR (NOT v.cancelled AND coalesce(c.version = v.version, true))
+),
+timed AS (
+    SELECT *, greatest(own, version_known) AS stated, greatest(own, encounter_known) AS shown FROM joined
+)
+SELECT feed, source, person_id, encounter_id, system, code, {detail}, date,
+    CASE
+        WHEN of_version THEN min(stated)
+        WHEN source = 'claims' AND bool_or(assumed) AND min(own) = min(usual) THEN NULL
+        WHEN source = 'claims' THEN min(own)
+        WHEN NOT bool_or(assumed) THEN min(stored)
+    END AS known_date,
+    coalesce(min(shown) FILTER (day IS NOT NULL AND coalesce(NOT cancelled AND shown < superseded, true)), $never) AS known
+FROM timed
+WHERE NOT of_version OR stated < superseded
+GROUP BY feed, source, person_id, encounter_id, system, code, {detail}, date, of_version,
+    CASE WHEN of_version THEN version_known END
+
+-- step: measurements
+-- One row per measurement.
+WITH timed AS (
+    SELECT *, CASE WHEN source = 'claims' THEN add_months(date, $lag) ELSE date END AS usual,
+        greatest(date, CASE WHEN basis = 'assumed' THEN least(known_date, usual) ELSE known_date END) AS own
+    FROM {rows}
+)
+SELECT feed, source, person_id, date, name, value, unit, min(own) AS known,
+    CASE WHEN NOT (bool_or(basis = 'assumed') AND min(own) = usual) THEN min(own) END AS known_date
+FROM timed
+GROUP BY feed, source, person_id, date, name, value, unit, usual
+
+-- step: people
+-- One row per person. Each of the other columns comes from the latest file that had it.
+WITH latest AS (
+    SELECT person_id, entry.key AS name, nullif(arg_max(entry.value, (delivery, position)), '') AS value
+    FROM (SELECT person_id, delivery, position, unnest(map_entries(details)) AS entry FROM stored_people)
+    GROUP BY ALL
+)
+FROM persons LEFT JOIN (SELECT person_id {details} FROM latest l GROUP BY person_id) USING (person_id)
+
+-- step: coverage
+SELECT * REPLACE (nullif(end_date, $never) AS end_date) FROM spans
+
+-- step: masked_exclusions
+SELECT DISTINCT person_id, CASE WHEN reason IN (FROM hidden_reasons) THEN 'withheld' ELSE reason END AS reason,
+    start_date, end_date
+FROM stored_exclusions
