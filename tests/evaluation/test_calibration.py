@@ -76,7 +76,13 @@ def test_brier_accuracy_and_wilson_match_other_software(rows):
     outcome, risk, _ = rows
     assert evaluation.brier(outcome, risk).value == approx(brier_score_loss(outcome, risk))
     assert evaluation.accuracy(outcome, risk).value == approx(accuracy_score(outcome, risk >= 0.5))
-    assert evaluation.proportion(12, 80).interval == approx(proportion_confint(12, 80, method="wilson"))
+    assert evaluation.rate(np.arange(80) < 12).interval == approx(proportion_confint(12, 80, method="wilson"))
+
+
+def test_copies_of_a_person_do_not_narrow_a_rates_interval():
+    outcome = np.arange(80) < 12
+    copied = evaluation.rate(np.tile(outcome, 4), np.tile(np.arange(80), 4))
+    assert copied.interval == approx(evaluation.rate(outcome).interval, abs=0.001)
 
 
 def test_deciles_match_pandas_and_hosmer_lemeshow_matches_statsmodels(rows):

@@ -146,7 +146,12 @@ def test_a_report_gives_away_no_count_of_1_to_10(people, seed, intercept, decima
     published += [("date", part["Index date"], part) for part in [tables.get("index_dates")] if part is not None]
     breakdowns = [[np.ones(rows, bool)]] * 2
     for column, names, part in published:
-        cells = [members(name, columns[column]) for name in names]
+        counted = part["Admitted"] != ""
+        assert (part.loc[~counted, ["Patients", "Observed (%)", "Predicted (%)", "Flagged (%)"]] == "").all(axis=None)
+        if not counted.any():
+            continue
+        part = part[counted]
+        cells = [members(name, columns[column]) for name in names[counted]]
         cells = [~np.any([c for c in cells if c is not None], axis=0) if cell is None else cell for cell in cells]
         assert [str(outcome[cell].sum()) for cell in cells] == list(part["Admitted"])
         breakdowns.append(cells)

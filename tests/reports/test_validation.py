@@ -171,3 +171,18 @@ def test_thin_training_overfitting_ageing_and_unmapped_codes_draw_warnings(usual
         "40% of diagnoses",
     ):
         assert part in text
+
+
+def test_a_large_group_merged_with_a_small_one_keeps_its_auc_but_shows_no_count(usual):
+    person = usual.rows["person"]
+    race = np.select([person < 25, person < 500], ["small", "large"], "largest")
+    lines = table(replace(usual, groups=pd.DataFrame({"race": race})), "subgroups").set_index("Group")
+    assert lines["Patients"].to_dict() == {"large and small": "1500", "large": "", "largest": "4500"}
+    rows = usual.rows[race == "large"]
+    assert lines.loc["large", "AUC"] == f"{roc_auc_score(rows['outcome'], rows['risk']):.3f}"
+
+
+def test_overestimating_the_highest_risks_reaches_the_summary(usual):
+    risk = usual.rows["risk"].where(usual.rows["risk"] < 0.3, 0.8)
+    assert "overestimates the highest risks" in " ".join(report(with_rows(usual, risk=risk)).findings)
+    assert "highest risks" not in " ".join(report(usual).findings)

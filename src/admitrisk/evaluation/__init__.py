@@ -29,7 +29,7 @@ from admitrisk.evaluation.discrimination import (
     average_precision,
     average_precision_difference,
 )
-from admitrisk.evaluation.estimate import Estimate, proportion
+from admitrisk.evaluation.estimate import Estimate, rate
 from admitrisk.evaluation.lists import Tier, choose_tiers, decision_curve, found_in_top, net_benefit, tier_names
 from admitrisk.evaluation.ranking import Ranking
 from admitrisk.evaluation.summary import Performance, figures, performance
@@ -60,7 +60,7 @@ __all__ = [
     "net_benefit",
     "observed_to_expected",
     "performance",
-    "proportion",
+    "rate",
     "smooth_calibration",
     "standardised_difference",
     "t_test",

@@ -92,10 +92,15 @@ def mean(values: ArrayLike, person: ArrayLike | None = None) -> Estimate:
     return wald(centre, total_variance((shares - centre) / len(shares), clusters(person)), within=(0, 1))
 
 
-def proportion(count: float, total: float) -> Estimate:
-    """A share of independent rows with Wilson's interval, which stays honest near 0 and 1."""
-    if total == 0:
-        return Estimate()
-    centre = (count + Z95**2 / 2) / (total + Z95**2)
-    half = Z95 * math.sqrt(count * (total - count) / total + Z95**2 / 4) / (total + Z95**2)
-    return Estimate(float(count / total), max(float(centre - half), 0.0), min(float(centre + half), 1.0))
+def rate(outcome: ArrayLike, person: ArrayLike | None = None) -> Estimate:
+    """The share with the outcome, and Wilson's interval on the effective number of rows (Korn and Graubard 1998)."""
+    plain, people = mean(outcome, person), clusters(person)
+    if plain.value is None:
+        return plain
+    share, rows = plain.value, float(np.size(outcome))
+    if people is not None:
+        error = plain.standard_error
+        rows = min(rows, share * (1 - share) / error**2) if error else float(people.max() + 1)
+    centre = (share * rows + Z95**2 / 2) / (rows + Z95**2)
+    half = Z95 * math.sqrt(rows * share * (1 - share) + Z95**2 / 4) / (rows + Z95**2)
+    return Estimate(share, max(centre - half, 0.0), min(centre + half, 1.0))

@@ -12,7 +12,7 @@ from admitrisk.reports import identifying
 from admitrisk.reports.charts import Axis, Chart, Panel, dot_chart
 from admitrisk.reports.identifying import Levels
 from admitrisk.reports.page import Block
-from admitrisk.reports.suppression import Ledger
+from admitrisk.reports.suppression import Ledger, enough
 from admitrisk.reports.tables import Column, Table, percent
 from admitrisk.reports.wording import Words, listing
 
@@ -26,6 +26,7 @@ class Group:
     name: str
     result: Performance
     flagged: float | None
+    counted: bool = True  # False for part of a merged group, which shows ratios and nothing that counts its rows
 
 
 class Breakdowns:
@@ -36,23 +37,33 @@ class Breakdowns:
         self._flagged, self._flag_ledger = flagged, Ledger(flagged)
 
     def by(self, column: str, levels: Levels) -> list[Group]:
-        """No groups come back where small counts leave fewer than two."""
-        pool = self._ledger.admit(levels.codes, levels.unnamed)
-        names = [name for name, merged in zip(levels.names, pool, strict=False) if not merged]
-        codes = np.where(pool, len(names), np.cumsum(~pool) - 1)[levels.codes]
-        if (codes == len(names)).any():
-            merged = [name for name, merged in zip(levels.names, pool, strict=False) if merged]
-            nameable = len(merged) <= 4 and not (levels.codes == len(levels.names)).any()
-            names.append(listing(merged) if nameable else "All others")
-        if len(names) < 2:
-            return []
+        """Each level, or the merged group in place of its first level. A lone group of everyone is left out."""
+        pool, alone = self._ledger.admit(levels.codes, levels.unnamed), len(levels.names) + 1
+        codes = np.where(pool, alone, np.arange(alone))[levels.codes]
+        present = np.flatnonzero(np.bincount(codes))
         hidden = self._flag_ledger.admit(codes) | ~self._flagged.any()
-        groups = []
-        for code, name in enumerate(names):
+        merged = np.flatnonzero(pool[:-1]).tolist()
+        nameable = len(merged) <= 4 and not (levels.codes == len(levels.names)).any()
+        placed = []
+        for code in present.tolist() if len(present) > 1 else ():
             rows = np.flatnonzero(codes == code)
-            result = evaluation.performance(self._outcome[rows], self._risk[rows], self._person[rows])
-            groups.append(Group(column, name, result, None if hidden[code] else float(self._flagged[rows].mean())))
-        return groups
+            if code != alone:
+                place, name = code, levels.names[code]
+            else:
+                place, name = (
+                    (merged[0], listing([levels.names[i] for i in merged])) if nameable else (code, "All others")
+                )
+            share = None if hidden[code] else float(self._flagged[rows].mean())
+            placed.append((place, Group(column, name, self._measure(rows), share)))
+        # A large group that was merged to cover for a small one still deserves to know how well it is served.
+        for code in merged:
+            rows = np.flatnonzero(levels.codes == code)
+            if enough(self._outcome[rows]):
+                placed.append((code, Group(column, levels.names[code], self._measure(rows), None, counted=False)))
+        return [group for _, group in sorted(placed, key=lambda pair: pair[0])]
+
+    def _measure(self, rows: Counts) -> Performance:
+        return evaluation.performance(self._outcome[rows], self._risk[rows], self._person[rows])
 
     def by_columns(self, frame: pd.DataFrame) -> tuple[list[Group], list[str]]:
         """The groups of every column that can be shown, and the headers of the others."""
@@ -119,8 +130,9 @@ def _table(name: str, title: str, groups: list[Group], said: Words, flagged: Fla
     lines = []
     for group in groups:
         one = group.result
-        figures = one.mean_risk, one.auc, one.calibration_slope, one.observed_to_expected, group.flagged
-        lines.append((group.column, group.name, one.rows, one.events, one.events / one.rows, *figures))
+        counts = (one.rows, one.events, one.events / one.rows, one.mean_risk) if group.counted else (None,) * 4
+        ratios = one.auc, one.calibration_slope, one.observed_to_expected
+        lines.append((group.column, group.name, *counts, *ratios, group.flagged))
     note = f"Flagged means among the top {percent(flagged.mean(), 0)} of all risks. " * bool(flagged.any())
     note += "Groups are merged, or a dash shown, where a count of 1 to 10 would be given away."
     skip = 0 if grouped else 1

@@ -1,25 +1,47 @@
-"""The sections that cut rows by risk: curves, calibration, lists and tiers. All are drawn from one set of Bands."""
+"""The sections that cut rows by risk: curves, lists and tiers. With calibration, they share one set of Bands."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from admitrisk import evaluation
-from admitrisk.evaluation import Ranking, Tier, proportion
-from admitrisk.reports.charts import Axis, Chart, Series, line_chart
+from admitrisk.evaluation import Estimate, Ranking, Tier
+from admitrisk.reports.charts import Axis, Series, line_chart
 from admitrisk.reports.page import Block
 from admitrisk.reports.suppression import Bands
-from admitrisk.reports.tables import Column, Table, percent
+from admitrisk.reports.tables import Column, Table
 from admitrisk.reports.wording import Words
 
 TOP_SHARES = np.array([0.1, 0.05, 0.01, 0.2, 0.02, 0.3, 0.5])
 LIST_SIZES = (500, 100, 1000, 250, 50, 2500, 5000, 10000)
 TENTHS = np.arange(1, 10) / 10
 HIGH_RISK = 0.3  # above which Morawski's model overestimated
-STAND_IN = 0.2  # the lowest cut that may take its place
 HIGH_STEPS = (HIGH_RISK, 0.5, 0.4, 0.7, 0.6, 0.8, 0.9)
 SHARE = (0.0, 1.0)
+
+
+class Stretch(NamedTuple):
+    rows: int
+    events: int
+    risk: float  # the mean
+    observed: Estimate
+
+
+class Stretches:
+    """Measures the rows between any two cuts of one score."""
+
+    def __init__(self, bands: Bands, outcome: ArrayLike, risk: ArrayLike, person: ArrayLike) -> None:
+        order = np.argsort(-np.asarray(risk, dtype=float))
+        self.bands, self._outcome, self._person = bands, np.asarray(outcome)[order], np.asarray(person)[order]
+
+    def between(self, top: int, bottom: int) -> Stretch:
+        bands = self.bands
+        start, stop = int(bands.listed[top]), int(bands.listed[bottom])
+        risk = float(bands.expected[bottom] - bands.expected[top]) / (stop - start)
+        observed = evaluation.rate(self._outcome[start:stop], self._person[start:stop])
+        return Stretch(stop - start, int(bands.found[bottom] - bands.found[top]), risk, observed)
 
 
 def cut(ranking: Ranking, tiers: Sequence[Tier] = ()) -> Bands:
@@ -60,64 +82,8 @@ def curves(scores: Sequence[tuple[str, Bands]], said: Words) -> list[Block]:
         ),
     ]
     columns = [Column("Score"), *(Column(name, "percent", 2) for name in ("Sensitivity", "False alarms", "Precision"))]
-    note = "Curves join points at least 11 events apart, so they run a little below the exact ones."
+    note = "To hide small counts, the curves are drawn through fewer points than the figures use."
     return [charts, note, Table("curves", "Points of the curves", columns, lines, on_page=False)]
-
-
-def tenths(bands: Bands) -> list[tuple[str, int, int, float]]:
-    """Each tenth of risk from the lowest, or run of merged tenths: its name, rows, events and mean risk."""
-    rows = bands.listed[-1]
-    near = [i for size in TENTHS * rows for i in bands.near(size, within=0.05 * rows / size)]
-    groups = []
-    for top, bottom in reversed(list(pairwise(sorted({0, *near, len(bands.listed) - 1})))):
-        first, last = 11 - round(10 * bands.listed[bottom] / rows), 10 - round(10 * bands.listed[top] / rows)
-        groups.append((f"{first} to {last}" if first < last else str(min(first, 10)), *_between(bands, top, bottom)))
-    return groups
-
-
-def calibration(bands: Bands, said: Words) -> list[Block]:
-    groups = tenths(bands)
-    steps = [0, *(i for i, threshold in enumerate(bands.thresholds) if threshold in HIGH_STEPS)]
-    others = np.flatnonzero(bands.thresholds >= STAND_IN)
-    nearest = int(others[np.abs(bands.thresholds[others] - HIGH_RISK).argmin()])
-    steps = sorted({*steps, nearest})
-    high = [(_risk_range(bands, *pair), *_between(bands, *pair)) for pair in reversed(list(pairwise(steps)))]
-    charts = [
-        _calibration_chart(
-            "Predicted and observed, by tenth of risk",
-            "Dots are tenths, with 95% intervals. On the diagonal the predicted risk came true; below it the model "
-            "overestimated.",
-            groups,
-            bands,
-            said,
-        )
-    ]
-    if high:
-        size, events, risk = _between(bands, 0, steps[-1])
-        text = (
-            f"Among the {size:,} {said.rows} at {percent(bands.thresholds[steps[-1]], 0)} or more, the model "
-            f"predicted {percent(risk)} and {percent(events / size)} were {said.had}."
-        )
-        if (observed := proportion(events, size)).excludes(risk):
-            text += f" It {'over' if risk > (observed.value or 0) else 'under'}estimates here."
-        charts.append(
-            _calibration_chart(
-                f"A close look above {percent(bands.thresholds[steps[-1]], 0)} risk", text, high, bands, said
-            )
-        )
-    columns = [
-        Column(said.rows.capitalize(), "count"),
-        Column(said.had.capitalize(), "count"),
-        Column("Predicted", "percent"),
-        Column("Observed", "percent", interval=True),
-    ]
-    note = "Tenths are merged where risks are tied or one would hold a count of 1 to 10."
-    return [
-        charts,
-        None if high else f"Too few {said.rows} have a risk above 30% to look at them separately.",
-        Table("calibration", "By tenth of risk", [Column("Tenth"), *columns], _observed(groups), note),
-        Table("calibration_high", "At the highest risks", [Column("Risk"), *columns], _observed(high)),
-    ]
 
 
 def list_cuts(bands: Bands) -> list[int]:
@@ -134,13 +100,14 @@ def flag_cut(bands: Bands) -> int | None:
     return 1 + int(np.abs(inner - bands.listed[-1] / 10).argmin()) if len(inner) else None
 
 
-def yield_table(bands: Bands, said: Words) -> Table:
+def yield_table(stretches: Stretches, said: Words) -> Table:
+    bands = stretches.bands
     rows, events = bands.listed[-1], bands.found[-1]
     lines = []
     for i in list_cuts(bands):
-        size, found = bands.listed[i], bands.found[i]
+        size, found, _, observed = stretches.between(0, i)
         lift = found / size * rows / events
-        lines.append((size, size / rows, bands.thresholds[i], found, proportion(found, size), found / events, lift))
+        lines.append((size, size / rows, bands.thresholds[i], found, observed, found / events, lift))
     columns = [
         Column("List size", "count"),
         Column("Top", "percent"),
@@ -154,16 +121,16 @@ def yield_table(bands: Bands, said: Words) -> Table:
     return Table("yield", "Yield by list size", columns, lines, note)
 
 
-def tier_table(bands: Bands, ranking: Ranking, tiers: Sequence[Tier], said: Words) -> Table:
-    lines, names, top = [], [], 0
+def tier_table(stretches: Stretches, ranking: Ranking, tiers: Sequence[Tier], said: Words) -> Table:
+    bands, lines, names, top = stretches.bands, [], [], 0
     falling = sorted(tiers, key=lambda tier: -tier.threshold)
     for tier in falling:
         names.append(tier.name)
         size = bands.listed[-1] if tier is falling[-1] else ranking.listed([tier.threshold])[0][0]
         for end in bands.near(size):
             if end > top:
-                rows, events, risk = _between(bands, top, end)
-                shares = rows / bands.listed[-1], events, risk, proportion(events, rows), events / bands.found[-1]
+                rows, events, risk, observed = stretches.between(top, end)
+                shares = rows / bands.listed[-1], events, risk, observed, events / bands.found[-1]
                 lines.append((" + ".join(names), tier.threshold, rows, *shares))
                 names, top = [], end
     columns = [
@@ -176,7 +143,8 @@ def tier_table(bands: Bands, ranking: Ranking, tiers: Sequence[Tier], said: Word
         Column("Observed", "percent", interval=True),
         Column(f"Share of all {said.events}", "percent"),
     ]
-    return Table("tiers", "Risk tiers", columns, lines, "The tiers are saved with the model and appear on its lists.")
+    note = "The tiers are saved with the model and appear on its lists. Any too small to show here are joined."
+    return Table("tiers", "Risk tiers", columns, lines, note)
 
 
 def usefulness(scores: Sequence[tuple[str, Bands]], said: Words) -> list[Block]:
@@ -223,36 +191,3 @@ def usefulness(scores: Sequence[tuple[str, Bands]], said: Words) -> list[Block]:
     columns = [Column("Score"), Column("Threshold", "percent", 2)]
     columns += [Column(name, "number", 2) for name in ("Net benefit per 100", "Acting on everyone")]
     return [charts, Table("decision_curve", "Decision curve", columns, lines, on_page=False)]
-
-
-def _between(bands: Bands, top: int, bottom: int) -> tuple[int, int, float]:
-    """Rows, events and mean risk between two cuts."""
-    rows = int(bands.listed[bottom] - bands.listed[top])
-    expected = float(bands.expected[bottom] - bands.expected[top])
-    return rows, int(bands.found[bottom] - bands.found[top]), expected / rows
-
-
-def _risk_range(bands: Bands, top: int, bottom: int) -> str:
-    low = percent(bands.thresholds[bottom], 0)
-    return f"{low} to {percent(bands.thresholds[top], 0)}" if top else f"{low} or more"
-
-
-def _observed(groups: Sequence[tuple[str, int, int, float]]) -> list[tuple]:
-    return [(name, rows, events, risk, proportion(events, rows)) for name, rows, events, risk in groups]
-
-
-def _calibration_chart(
-    title: str, text: str, groups: Sequence[tuple[str, int, int, float]], bands: Bands, said: Words
-) -> Chart:
-    risks, observed = [group[3] for group in groups], [proportion(group[2], group[1]) for group in groups]
-    end = min(1.0, 1.15 * max(*risks, *(rate.high or 0 for rate in observed)))
-    start = max(0.0, min(*risks, *(rate.low or 0 for rate in observed)) - 0.1) if min(risks) >= HIGH_RISK else 0.0
-    series = [Series("Observed", risks, observed, "dots"), Series("Perfect", (start, end), (start, end), "guide")]
-    sizes = np.diff(bands.listed)
-    means = np.diff(bands.expected) / sizes
-    at = np.linspace(means.min(), means.max(), 80)
-    smooth = evaluation.smooth_calibration(np.diff(bands.found) / sizes, means, at, sizes)
-    if smooth is not None:
-        series.append(Series("Smoothed", at.tolist(), smooth.tolist()))
-    axes = Axis("Predicted risk", (start, end), "~%"), Axis(f"Share {said.had}", (start, end), "~%")
-    return line_chart(title, text, series, *axes)

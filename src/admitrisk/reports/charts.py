@@ -68,7 +68,7 @@ class Axis:
         if self.domain:
             scale |= {"domain": list(self.domain), "nice": False} | ({} if self.log else {"zero": False})
         if self.log and self.domain:
-            axis["values"] = _log_ticks(*self.domain)
+            axis["values"] = _log_ticks(*self.domain, ticks + 1)
         return {"field": field, "type": "quantitative", "title": self.title, "scale": scale, "axis": axis}
 
 
@@ -148,11 +148,11 @@ def dot_chart(
     return Chart(title, text, {"hconcat": views, "spacing": 28})
 
 
-def _log_ticks(low: float, high: float) -> list[float]:
+def _log_ticks(low: float, high: float, most: int) -> list[float]:
     """The finest round values that leave room for their labels."""
-    for multiples in ((1, 1.2, 1.5, 2, 3, 5, 7, 8.5), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1,)):
+    for multiples in ((1, 1.2, 1.5, 2, 3, 5, 7, 8.5), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
         ticks = [m * 10.0**power for power in range(-4, 5) for m in multiples if low <= m * 10.0**power <= high]
-        if len(ticks) <= 7:
+        if len(ticks) <= most:
             break
     return ticks
 

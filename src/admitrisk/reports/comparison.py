@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from admitrisk import evaluation
-from admitrisk.evaluation import Area, Ranking, proportion
-from admitrisk.reports import by_risk
+from admitrisk.evaluation import Area, Ranking
+from admitrisk.reports import by_risk, calibration
 from admitrisk.reports.charts import Axis, Chart, Panel, Series, dot_chart, line_chart
 from admitrisk.reports.evidence import Comparison, Contender
 from admitrisk.reports.page import Block, Page, Section, write_page
-from admitrisk.reports.suppression import Bands, Ledger, enough, small
+from admitrisk.reports.suppression import Ledger, enough, small
 from admitrisk.reports.tables import Column, Table, with_interval
 from admitrisk.reports.wording import Words, counted, listing, too_few, words
 
@@ -103,11 +103,13 @@ def _filled(page: Page, comparison: Comparison) -> Page:
     ledger = Ledger(outcome)
     drawn = [result for i, result in enumerate(results) if i < MOST_CURVES or result.model.own]
     drawn.sort(key=lambda result: not result.model.probability)  # so that a model has one colour in every chart
-    scores = []
+    scores, risks = [], []
     for result in drawn:
         risk = np.asarray(result.model.risks[0], dtype=float)
-        scores.append((result.name, ledger.admit_bands(by_risk.cut(Ranking.of(outcome, risk)), risk)))
-    risks = [score for score, result in zip(scores, drawn, strict=True) if result.model.probability]
+        bands = ledger.admit_bands(by_risk.cut(Ranking.of(outcome, risk)), risk)
+        scores.append((result.name, bands))
+        if result.model.probability:
+            risks.append((result.name, calibration.tenths(by_risk.Stretches(bands, outcome, risk, comparison.person))))
     chart = dot_chart(
         "Ranking, with 95% intervals",
         "Intervals that overlap can still hide a clear difference, because the models share their rows. The paired "
@@ -187,14 +189,14 @@ def _differences(results: list[_Result]) -> Table:
     return Table("differences", "Paired differences", columns, lines, note)
 
 
-def _calibration(scores: list[tuple[str, Bands]], said: Words) -> list[Chart | Table]:
+def _calibration(scores: list[tuple[str, calibration.Named]], said: Words) -> list[Chart | Table]:
     if not scores:
         return []
     series, lines = [], []
-    for name, bands in scores:
-        groups = by_risk.tenths(bands)
-        series.append(Series(name, [group[3] for group in groups], [group[2] / group[1] for group in groups], "both"))
-        lines += [(name, tenth, rows, risk, proportion(events, rows)) for tenth, rows, events, risk in groups]
+    for name, groups in scores:
+        risks, rates = zip(*((tenth.risk, tenth.events / tenth.rows) for _, tenth in groups), strict=True)
+        series.append(Series(name, risks, rates, "both"))
+        lines += [(name, *line) for line in calibration.lines(groups)]
     end = min(1.0, 1.1 * max(max(*one.x, *one.y) for one in series))
     chart = line_chart(
         "Predicted and observed, by tenth of risk",
@@ -203,8 +205,7 @@ def _calibration(scores: list[tuple[str, Bands]], said: Words) -> list[Chart | T
         Axis("Predicted risk", (0, end), "~%"),
         Axis(f"Share {said.had}", (0, end), "~%"),
     )
-    columns = [Column("Model"), Column("Tenth"), Column("Rows", "count"), Column("Predicted", "percent")]
-    columns.append(Column("Observed", "percent", interval=True))
+    columns = [Column("Model"), Column("Tenth"), *calibration.columns(said)]
     return [chart, Table("calibration", "Calibration by tenth", columns, lines, grouped=True, folded=True)]
 
 

@@ -59,7 +59,7 @@ def table_one(features: Matrix, label: Callable[[str], str], outcome: Flags, led
         lines += [(title, *line) for line in _category(names, column, label, outcome, ledger)]
     for title, names in flags.items():
         for name in names:
-            if _admitted(has := column(name) != 0, ledger):
+            if not (has := column(name) != 0).all() and _admitted(has, ledger):
                 lines.append((title, label(name), *_share(has, outcome)))
     for name in numbers:
         values = column(name)

@@ -9,7 +9,7 @@ import pandas as pd
 from admitrisk import evaluation
 from admitrisk.evaluation import Estimate, Performance, Ranking
 from admitrisk.evaluation.estimate import Counts, Flags, Floats
-from admitrisk.reports import by_group, by_risk, findings
+from admitrisk.reports import by_group, by_risk, calibration, findings
 from admitrisk.reports.evidence import Flow, InTime, Training, Validation
 from admitrisk.reports.model_card import model_card, predictors
 from admitrisk.reports.page import Page, Section, write_page
@@ -68,12 +68,14 @@ def _filled(page: Page, validation: Validation) -> Page:
         ranked.append(findings.against_baseline(evaluation.auc_difference(outcome, risk, baseline, person)))
     in_time, later = _in_time(validation.in_time, said)
     calibrated, weak = findings.calibration(overall, said), by_group.weak_spots(groups, overall.auc)
-    lists = [by_risk.yield_table(bands, said), by_risk.tier_table(bands, ranking, validation.tiers, said)]
+    stretches = by_risk.Stretches(bands, outcome, risk, person)
+    highest, off = calibration.highest_risks(stretches, said)
+    lists = [by_risk.yield_table(stretches, said), by_risk.tier_table(stretches, ranking, validation.tiers, said)]
     curves = by_risk.curves(scores, said)
     sections = [
         Section("Who was counted?", [counted(outcome, person, said), _flow(validation.flow, overall), first]),
         Section("How well does it rank?", [" ".join(ranked), *curves, _figures(outcome, risks, person)]),
-        Section("Does 20% mean 20%?", [calibrated, *by_risk.calibration(bands, said)]),
+        Section("Does 20% mean 20%?", [calibrated, *calibration.blocks(stretches, said)]),
         Section("How long should the list be?", [*lists, *by_risk.usefulness(scores, said)]),
         Section("Does it hold over time?", [later, in_time, *by_group.date_blocks(dates, overall, flags, said)]),
         Section(
@@ -85,7 +87,7 @@ def _filled(page: Page, validation: Validation) -> Page:
         page,
         lead=findings.lead(bands, validation),
         tiles=findings.tiles(overall, bands, flagged, said),
-        findings=[*ranked, calibrated, later, *weak],
+        findings=[*ranked, calibrated, *[highest] * off, later, *weak],
         warnings=trust_warnings(validation),
         notes=[*page.notes, *([said.counting] if person.max() + 1 < len(person) else [])],
         sections=[*sections, *page.sections],
