@@ -9,6 +9,52 @@ from pathlib import Path
 
 import pytest
 
+from admitrisk.errors import InputError
+from admitrisk.store import Store
+from admitrisk.workflows.load import load
+
+
+class Site:
+    """A store, and a new folder for each load. Files are given as {name: text or bytes}."""
+
+    def __init__(self, folder):
+        self.folder, self.store, self.loads = folder, folder / "store", 0
+
+    def write(self, files):
+        self.loads += 1
+        export = self.folder / f"export{self.loads}"
+        export.mkdir(parents=True)
+        for name, content in files.items():
+            (export / name).parent.mkdir(parents=True, exist_ok=True)
+            (export / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return export
+
+    def load(self, files, **options):
+        return load(self.write(files), store=self.store, **options)
+
+    def refusal(self, files, **options):
+        """The message, less the folder's name. It also checks that the store is as it was."""
+        before = self.contents()
+        with pytest.raises(InputError) as caught:
+            self.load(files, **options)
+        assert self.contents() == before
+        assert "Nothing was loaded." in str(caught.value)
+        return str(caught.value).replace(f"{self.folder / f'export{self.loads}'}/", "")
+
+    def contents(self):
+        return {path: path.read_bytes() for path in self.store.rglob("*") if path.is_file() and path.stat().st_size}
+
+    def rows(self, table, columns):
+        """Stored rows, each as one line of text, in order."""
+        with Store(self.store).engine() as engine:
+            found = engine.db.sql(f"SELECT {columns} FROM stored_{table}").fetchall()
+        return sorted(",".join("" if cell is None else str(cell) for cell in row) for row in found)
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
 
 @dataclass
 class Postgres:

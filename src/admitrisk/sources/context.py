@@ -74,8 +74,10 @@ class Context:
             reading.placed = self.thorough and not self._can_parse(reading.input)
             settle_order(self.db, reading, self.date_order, self.thorough)
             settle_decimals(self.db, reading, self.thorough)
-            if self.skip_bad_rows:
-                self._set_bad_rows_aside(reading)
+            if self.thorough and self._any(reading.bad_rows(reading.input.scan(reading.placed).sql())):
+                reading.placed = True
+                if self.skip_bad_rows:
+                    self._set_bad_rows_aside(reading)
         # Neighbouring files of one shape share a scan. Their order stands, since a later row may correct an earlier.
         parts = []
         for _, alike in groupby(readings, Reading.shape):
@@ -139,16 +141,18 @@ class Context:
         if not self.thorough:
             return ReadAgain() if alarm or isinstance(error, READ_ERRORS) or "CSV" in str(error) else error
         for reading in self._readings[int(alarm[1])] if alarm else []:
-            if self._has_bad_rows(reading):
-                rows = reading.bad_rows(reading.input.scan(placed=True).sql())
-                file, line, fault, n, value, total = self.db.sql(
-                    f"SELECT _file, _line, _fault, field, value, count(*) OVER () FROM ({rows})"
-                    " ORDER BY _file, _line LIMIT 1"
-                ).fetchall()[0]
-                what = f": {fault}" if fault else f", {reading.column(n)}: {reading.problem(n, value)}"
-                more = f" {total - 1:,} more of its rows cannot be read either." if total > 1 else ""
-                return InputError(f"{reading.place(file, line)}{what}.{more}\n{FIX}")
+            if reading.placed and (refusal := self._first_bad_row(reading)):
+                return InputError(f"{refusal}\n{FIX}")
         return error
+
+    def _first_bad_row(self, reading: Reading) -> str | None:
+        rows = reading.bad_rows(reading.input.scan(placed=True).sql())
+        first = f"SELECT _file, _line, _fault, field, value, count(*) OVER () FROM ({rows}) ORDER BY 1, 2 LIMIT 1"
+        for file, line, fault, n, value, total in self.db.sql(first).fetchall():
+            what = f": {fault}" if fault else f", {reading.column(n)}: {reading.problem(n, value)}"
+            more = f" {total - 1:,} more of its rows cannot be read either." if total > 1 else ""
+            return f"{reading.place(file, line)}{what}.{more}"
+        return None
 
     def _can_parse(self, input: Input) -> bool:
         """Whether DuckDB can read the whole input where it lies."""
@@ -161,14 +165,10 @@ class Context:
                 self._parses[input] = False
         return self._parses.setdefault(input, True)
 
-    def _has_bad_rows(self, reading: Reading) -> bool:
-        rows = reading.bad_rows(reading.input.scan(reading.placed).sql())
+    def _any(self, rows: str) -> bool:
         return bool(self.db.sql(f"SELECT 1 FROM ({rows}) LIMIT 1").fetchall())
 
     def _set_bad_rows_aside(self, reading: Reading) -> None:
-        if not self._has_bad_rows(reading):
-            return
-        reading.placed = True
         rows = reading.bad_rows(reading.input.scan(placed=True).sql())
         found = self.db.execute(
             rf"SELECT _file, _line, _fault, field, value, COLUMNS('^c\d') FROM ({rows}) ORDER BY _file, _line"

@@ -9,6 +9,7 @@ ORDERS = {"mdy": "%m-%d-%Y", "dmy": "%d-%m-%Y", "ymd": "%Y-%m-%d"}
 ORDER_WORDS = {"mdy": "month first", "dmy": "day first", "ymd": "year first"}
 # Three numbers that do not start with a four-digit year: the only spelling whose meaning depends on the order.
 NEEDS_ORDER = r"^\W*(?:[A-Za-z]{3,9}\.?,? +)?\d{1,2}[-/. ] ?\d{1,2}[-/. ] ?(\d{4}|\d{2})([^\d:]|$)"
+SHORT_YEAR = r"\d\d?(\W\d\d?\W|\W?[A-Za-z]{3}\W?)\d\d( |$)"
 OLDEST = 115  # years; a two-digit birth year that would make someone older belongs to this century
 
 _TIME = r"(,? +(at )?|t|:)\d{1,2}:\d\d(:\d\d([.,:]\d+)?)? ?([ap]\.?m\.?)? ?(z|[a-z]{3,4})? ?([+-]\d\d?(:?\d\d)?)?$"
@@ -54,7 +55,7 @@ def date_sql(column: str, order: str | None, birth: bool, example: str = "") -> 
         quick = f"try_strptime({day}, '{ORDERS[order].replace('-', mark[1])}')::DATE"
     else:
         quick = f"CASE WHEN strlen({column}) >= 10 THEN try_cast({column} AS DATE) END"
-    return (
-        f"coalesce(nullif(least(greatest({quick}, DATE '1799-12-31'), DATE '9999-12-31'), DATE '1799-12-31'),"
-        f" CASE WHEN {column} IS NOT NULL THEN {slow} END)"
-    )
+    # This is in_range without parsing the text twice: a day out of range is moved to the edge, and the edge is NULL.
+    for clamp, edge in (("greatest", "1799-12-31"), ("least", "10000-01-01")):
+        quick = f"nullif({clamp}({quick}, DATE '{edge}'), DATE '{edge}')"
+    return f"coalesce({quick}, CASE WHEN {column} IS NOT NULL THEN {slow} END)"

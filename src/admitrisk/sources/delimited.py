@@ -28,7 +28,7 @@ ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 # DuckDB's Latin-1 refuses the bytes in which Windows-1252 differs from it, and such a file is then copied.
 NATIVE = {"utf-8": "utf-8", "utf-8-sig": "utf-8", "cp1252": "latin-1", "iso8859-1": "latin-1"}
 # What SQL clients print under a header and after the last row.
-DECORATION = re.compile(r"[-+=\s]*|\(\d+ rows?( affected)?\)|\d+ rows? selected\.|Completion time: .*|\x1a")
+DECORATION = re.compile(r"[-+=\s]*|```|\(\d+ rows?( affected)?\)|\d+ rows? selected\.|Completion time: .*|\x1a")
 PERSON_ID = re.compile(r"(?i)\W*person[\W_]*id\W*")
 WORD = re.compile(r"[^\W\d_]")
 
@@ -40,6 +40,11 @@ class Layout:
     lines: int  # up to and including the header
     regular: bool  # whether each of those lines is one row
     sample: list[list[str]]
+
+
+def _is_wide(data: bytes) -> bool:
+    """In UTF-16, every other byte of a header is zero."""
+    return data[:100].count(0) > len(data[:100]) / 4
 
 
 def find_layout(text: str, delimiters: str = DELIMITERS) -> Layout:
@@ -80,15 +85,15 @@ class TextTable(Input):
     def _encoding_of(self, data: bytes) -> str:
         if self._stated:
             return codecs.lookup(self._stated).name
-        if data.isascii() and b"\0" not in data:
+        wide = _is_wide(data)
+        if data.isascii() and not wide:
             return "utf-8"
         from charset_normalizer import from_bytes
 
         # Cut at a line's end, so that no character is split; UTF-16 needs an even length.
-        end = len(data) if len(data) < HEAD_BYTES or b"\0" in data else data.rfind(b"\n") + 1
+        end = len(data) if len(data) < HEAD_BYTES or wide else data.rfind(b"\n") + 1
         readings = from_bytes(data[:end], cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False)
         fits = {name for reading in readings for name in reading.could_be_from_charset}
-        wide = b"\0" in data
         order = ["utf_16", "utf_16_be" if data[:1] == b"\0" else "utf_16_le"] if wide else ["utf_8", "cp1252"]
         return codecs.lookup(next((name for name in order if name in fits), "utf-8")).name
 
@@ -98,7 +103,7 @@ class TextTable(Input):
         if b"\n" not in data and b"\r" not in data:
             data = self.head(limits.LINE_BYTES)
         text = data.decode(self.encoding, errors="replace").removeprefix("\ufeff")
-        return find_layout("" if "\0" in text[:200] else text, self.delimiters)
+        return find_layout("" if re.match(r"[^\n\r]*\0", text) else text, self.delimiters)
 
     @property
     def header(self) -> list[str]:
@@ -175,7 +180,7 @@ class TextTable(Input):
         """Its lines as text, each ending in a newline if it ended in any. The limit on their length is enforced."""
         with self.open() as file:
             blocks = iter(lambda: file.read(HEAD_BYTES) + file.readline(HEAD_BYTES), b"")
-            telling = b"" if b"\0" in self.head() else next((block for block in blocks if not block.isascii()), b"")
+            telling = b"" if _is_wide(self.head()) else next((each for each in blocks if not each.isascii()), b"")
         encoding = self._encoding_of(telling) if telling else self.encoding
         with self.open() as file:
             text = io.TextIOWrapper(file, encoding=encoding, errors="surrogateescape")

@@ -15,6 +15,7 @@ from admitrisk.engine import literal
 from admitrisk.sources import dates
 
 MISSING = ["", "null", "na", "n/a", "nan", "nat", "<na>", "#n/a", "\\n", "(null)", "[null]", "<null>", "."]
+MISSING += ["#div/0!", "#value!", "#num!", "#null!", "#ref!", "#name?"]  # a spreadsheet's errors
 # Python writes None for a missing value, but as text it can be an answer: "Tobacco use: None".
 MISSING_UNLESS_TEXT = ["none", "-", "--", "0000-00-00", "0000-00-00 00:00:00", "00000000"]
 _SIGN = r"^[<>=]* ?[-+]?"
@@ -30,15 +31,33 @@ CREATE OR REPLACE MACRO starts_with_digit(x) AS x >= '0' AND x < ':';
 CREATE OR REPLACE MACRO tidy(x) AS CASE
     WHEN (x >= '>' AND x < '~' OR x >= '(' AND x < '=') AND x[-1] BETWEEN '!' AND '~' THEN x
     -- A spreadsheet's guards for text, ="007" and '007, are not part of the value.
-    WHEN x IS NOT NULL THEN nullif(regexp_replace(regexp_replace(x, '^[\s\pZ\x{{feff}}]+|[\s\pZ]+$', '', 'g'),
+    WHEN x IS NOT NULL THEN nullif(regexp_replace(regexp_replace(x, '^[\s\pZ\x{{feff}}]+|[\s\pZ\x00]+$', '', 'g'),
         '^="(.*)"$|^\x27([-+=@\d].*)$', '\1\2'), '') END;
 CREATE OR REPLACE MACRO is_missing(x) AS CASE
     WHEN starts_with_digit(x) OR x >= 'A' AND x < 'N' OR x >= 'O' AND x < '[' OR x >= 'a' AND x < 'n' OR x >= 'o'
-    THEN false ELSE x IS NULL OR (strlen(x) <= 6 AND list_contains({literal(MISSING)}, lower(x))) END;
+    THEN false ELSE x IS NULL OR (strlen(x) <= 7 AND list_contains({literal(MISSING)}, lower(x))) END;
 CREATE OR REPLACE MACRO is_blank(x) AS
     list_contains({literal(MISSING + MISSING_UNLESS_TEXT)}, lower(coalesce(tidy(x), '')));
 CREATE OR REPLACE MACRO is_rounded(x) AS
     CASE WHEN x < ':' AND contains(x, '+') THEN regexp_matches(x, {literal(ROUNDED)}) ELSE false END;
+-- One spelling for accents and spaces, so that a name typed on two machines is one name.
+CREATE OR REPLACE MACRO composed(x) AS
+    CASE WHEN strlen(x) = length(x) THEN x ELSE replace(nfc_normalize(x), chr(160), ' ') END;
+-- A number with a decimal point, a leading minus and no separators, or NULL if that is in doubt. Other text stays.
+CREATE OR REPLACE MACRO from_comma(x) AS replace(replace(x, '.', ''), ',', '.');
+CREATE OR REPLACE MACRO respell(x, mark) AS list_transform(
+    [CASE WHEN regexp_matches(x, '{_SIGN}[1-9]\d?\d?([\pZ\x27]\d\d\d)+([.,]\d+)?$')
+        THEN replace(regexp_replace(x, '[\pZ\x27]', '', 'g'), ',', '.')
+        ELSE regexp_replace(x, '^\x{{2212}}([\d.,]+)$|^\(([\d.,]+)\)$|^([\d.,]+)-$', '-\1\2\3') END],
+    lambda n: CASE
+        WHEN mark = ',' AND regexp_matches(n, '{_SIGN}[1-9]\d?\d?([.]\d\d\d)+$') THEN from_comma(n)
+        WHEN regexp_matches(n, '{DOUBTFUL.format(",")}')
+            THEN CASE mark WHEN ',' THEN from_comma(n) WHEN '.' THEN replace(n, ',', '') END
+        WHEN regexp_matches(n, '{COMMA_DECIMAL}') THEN from_comma(n)
+        WHEN regexp_matches(n, '{POINT_DECIMAL}') THEN replace(n, ',', '')
+        WHEN NOT regexp_matches(n, '(?i)^[-+]?inf$') THEN n END)[1];
+CREATE OR REPLACE MACRO shortest(x) AS CASE WHEN regexp_full_match(x, '-?\d*\.\d+|-?[\d.]+[eE][-+]\d\d?')
+    THEN coalesce(regexp_replace(try_cast(x AS DOUBLE)::VARCHAR, '\.0$', ''), x) ELSE x END;
 """
 _ROUNDED_FIX = (
     "has been rounded by a spreadsheet, and its digits are lost. Export the file again, with this column as text"
@@ -60,7 +79,7 @@ class Field:
         return self.required or bool(self.required_without) or type(self) not in (Text, Name)
 
     def value(self, x: str) -> str:
-        return f"CASE WHEN NOT is_missing({x}) THEN {x} END"
+        return f"CASE WHEN NOT is_missing({x}) THEN composed({x}) END"
 
     def missing(self, x: str) -> str:
         return f"CASE WHEN {x} IS NULL THEN true ELSE is_blank({x}) END"
@@ -78,7 +97,7 @@ class Name(Field):
     """Text in which NA is a word: a laboratory's name for sodium."""
 
     def value(self, x: str) -> str:
-        return f"CASE WHEN NOT is_missing({x}) OR {x} IN ('NA', 'Na', 'na') THEN {x} END"
+        return f"CASE WHEN NOT is_missing({x}) OR {x} IN ('NA', 'Na', 'na') THEN composed({x}) END"
 
 
 class Code(Field):
@@ -115,6 +134,10 @@ class Date(Field):
         return dates.date_sql(x, order, self.birth, example)
 
     def problem(self, text: str) -> str:
+        if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+            return "is not a date. It may be a spreadsheet's day number: format the column as dates and save again"
+        if re.match(dates.SHORT_YEAR, text):
+            return "is not a date, or its two-digit year could be in either century"
         return "is not a date"
 
 
@@ -124,22 +147,9 @@ class Number(Field):
     type = "DOUBLE"
 
     def value(self, x: str, decimal: str | None = None) -> str:
-        number = f"try_cast({self._respelled(x, decimal)} AS DOUBLE)"
-        # Letters are kept from the cast, which would accept "nan" and "infinity".
-        return f"CASE WHEN starts_with_digit({x}) OR regexp_matches({x}, '^[-+]?[.,]?\\d') THEN {number} END"
-
-    @staticmethod
-    def _respelled(x: str, decimal: str | None) -> str:
-        """A number with a decimal point and no separators, or NULL if that is in doubt. Other text stays."""
-        from_comma, from_point = f"replace(replace({x}, '.', ''), ',', '.')", f"replace({x}, ',', '')"
-        doubtful = {",": from_comma, ".": from_point}.get(decimal or "", "NULL")
-        thousands = f"WHEN regexp_matches({x}, '{DOUBTFUL.format('[.]')}') THEN {from_comma}" if decimal == "," else ""
-        return (
-            f"CASE {thousands} WHEN NOT contains({x}, ',') THEN {x}"
-            f" WHEN regexp_matches({x}, '{DOUBTFUL.format(',')}') THEN {doubtful}"
-            f" WHEN regexp_matches({x}, '{COMMA_DECIMAL}') THEN {from_comma}"
-            f" WHEN regexp_matches({x}, '{POINT_DECIMAL}') THEN {from_point} ELSE {x} END"
-        )
+        quick = f"CASE WHEN starts_with_digit({x}) THEN try_cast({x} AS DOUBLE) END" if decimal != "," else "NULL"
+        slow = f"CASE WHEN regexp_matches({x}, '\\d') THEN try_cast(respell({x}, '{decimal or ''}') AS DOUBLE) END"
+        return f"coalesce({quick}, {slow})"
 
     def problem(self, text: str) -> str:
         if re.match(DOUBTFUL.format(","), text):
@@ -151,12 +161,18 @@ class Number(Field):
 
 
 class Result(Number):
-    """A measurement's value, which stays text since it may be a word. A number is respelled with a decimal point."""
+    """A measurement's value, which stays text since it may be a word. A number gets one spelling: 139,0 is 139."""
 
     type = "VARCHAR"
 
     def value(self, x: str, decimal: str | None = None) -> str:
-        return f"CASE WHEN NOT is_missing({x}) THEN {self._respelled(x, decimal)} END"
+        digits = r"\d+" if decimal == "," else r"\d+(\.\d+)?"
+        return (
+            f"CASE WHEN {x} < ':' AND regexp_full_match({x}, '{digits}')"
+            f" THEN CASE WHEN suffix({x}, '0') AND contains({x}, '.') THEN rtrim(rtrim({x}, '0'), '.') ELSE {x} END"
+            f" WHEN is_missing({x}) THEN NULL WHEN {x} >= 'A' AND strlen({x}) > 3 AND {x} < '~' THEN {x}"
+            f" ELSE list_transform([respell({x}, '{decimal or ''}')], lambda text: shortest(text))[1] END"
+        )
 
 
 class Integer(Field):
@@ -196,7 +212,7 @@ class Choice(Field):
 
     @staticmethod
     def _key(x: str) -> str:
-        return rf"regexp_replace(lower({x}), '[\s\pZ_/()=\x22\x27-]+|\.0$', '', 'g')"
+        return rf"regexp_replace(lower({x}), '[\s\pZ_/()=\x22\x27-]+|\.0?$', '', 'g')"
 
     def _keys(self, spellings: list[str]) -> str:
         return "[" + ", ".join(self._key(literal(spelling)) for spelling in spellings) + "]::VARCHAR[]"

@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from admitrisk.errors import InputError
@@ -35,6 +36,20 @@ def find_inputs(
     """
     finder = _Finder(scratch, encoding, skip)
     return [found for path in paths for found in finder.walk(Path(path).expanduser(), named=True)]
+
+
+def _check_expansion(file: Input) -> None:
+    """A gzipped file is read as a stream, so its start is judged: the first 4 kB and, if they swell, far more."""
+    for size in (4096, limits.EXPANSION_FREE_BYTES // limits.EXPANSION):
+        with file.path.open("rb") as packed, suppress(zlib.error):
+            most = size * limits.EXPANSION
+            if len(zlib.decompressobj(wbits=31).decompress(packed.read(size), most)) == most:
+                continue
+        return
+    raise InputError(
+        f"{file.label} unpacks to more than the limit of {limits.EXPANSION} times its size."
+        " If you trust it, unpack it and load the result."
+    )
 
 
 class _Finder:
@@ -68,6 +83,8 @@ class _Finder:
         if DOCUMENT.fullmatch(file.name):
             yield file
             return
+        if file.gzipped:
+            _check_expansion(file)
         head = file.head()
         if head.startswith(b"PK\x03\x04"):
             yield from self.unzip(file, depth)

@@ -115,7 +115,7 @@ def _summaries(inputs: list[Input], context: Context) -> Iterator[str]:
         "death_date": Date("bene_death_dt"),
         "sex": Choice("bene_sex_ident_cd", values={"1": "male", "2": "female"}),
         "race": Choice("bene_race_cd", values=RACES, otherwise="other"),
-        **{flag: Text(flag) for flag in CONDITIONS},
+        **{flag: Code(flag) for flag in CONDITIONS},
         **{amount: Number(amount) for amount in AMOUNTS},
     }
     for year, files in by_year.items():
@@ -142,7 +142,7 @@ def _claims(kind: str, inputs: list[Input], context: Context) -> str:
             "drg": Text("clm_drg_cd"),
             # The later procedure columns are nearly all diagnosis codes.
             "procedure": Code("icd9_prcdr_cd_1"),
-            **{column: Text(column) for column in diagnoses + services},
+            **{column: Code(column) for column in diagnoses + services},
         },
     )
     segments = context.table(

@@ -44,7 +44,7 @@ def plain_field(table: str, column: str, *names: str, sql: str | None = None) ->
     kind = {schema.FLAG: Flag, schema.INTEGER: Integer}.get(shape.columns[column], Text)
     if column.endswith("_id"):
         kind = Id
-    elif column.endswith("code"):
+    elif column.endswith(("code", "system")):
         kind = Code
     elif (table, column) == ("measurements", "name"):
         kind = Name

@@ -39,7 +39,7 @@ def sheets(book: Input, scratch: Path) -> Iterator[Input]:
         with book.open() as file:
             workbook = CalamineWorkbook.from_filelike(file)
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             if not sheet.end:
                 continue
             if (sheet.end[0] + 1) * (sheet.end[1] + 1) > limits.SHEET_CELLS:
@@ -52,6 +52,6 @@ def sheets(book: Input, scratch: Path) -> Iterator[Input]:
             f"{book.label} cannot be read as a workbook ({error}). Save it again, with no password, or as CSV."
         ) from error
     if len(found) == 1:
-        found[0].stem, found[0].folder = f"{book.stem}", book.folder
+        found[0].stem, found[0].folder = book.stem, book.folder
         found[0].named = book.named
     yield from found

@@ -219,8 +219,9 @@ def _add(request: _Request, load: Loading, format: Format, inputs: list[Input], 
             delivery.source = request.source or delivery.source
             delivery.set_aside, counted = context.set_aside - counted, context.set_aside
             receipt = load.add(delivery, feed=request.feed, received=request.received, replace=request.replace)
-            if delivery.set_aside and not any(receipt.rows.values()):
-                raise InputError("No row could be read.\nLoad without --skip-bad-rows to see why.")
+            empty = [table for table, rows in receipt.rows.items() if not rows]
+            if delivery.set_aside and empty and (request.replace or len(empty) == len(receipt.rows)):
+                raise InputError(f"No row of {empty[0]} can be read.\nLoad without --skip-bad-rows to see why.")
             damage.refuse_damaged_ids(load.db, receipt.number, delivery.tables)
             for warning in damage.damaged_codes(load.db, receipt.number, delivery.tables):
                 context.warn(warning)
