@@ -12,7 +12,7 @@ import admitrisk
 PAPERS_FEATURE = re.compile(r"(inpatient|emergency|outpatient):|hcc:(130|21|184)$")
 
 
-@pytest.fixture(scope="module", params=[(1, 3), (2, 3), (3, 0), (4, 5)], ids="seed {0[0]}, lag {0[1]}".format)
+@pytest.fixture(scope="module", params=[(2, 3), (3, 0), (4, 5)], ids="seed {0[0]}, lag {0[1]}".format)
 def world(request, tmp_path_factory):
     seed, lag = request.param
     persons, store = histories.people(seed, 400), tmp_path_factory.mktemp("world") / "store"

@@ -161,8 +161,8 @@ def test_a_sites_code_map_applies_to_what_is_already_stored(site):
 
 
 def test_a_forgotten_person_is_gone_under_every_id_and_stays_out(site):
-    stays = "person_id,setting,start_date,end_date\nsecret-one,inpatient,2024-02-01,2024-02-05\nb,inpatient,2024-03-01,2024-03-05\n"
-    site.load(encounters=stays + "secret-two,emergency,2024-01-01,\nsecret-three,emergency,2024-01-01,")
+    stays = "person_id,setting,start_date\nsecret-one,inpatient,2024-02-01\nb,inpatient,2024-03-01\n"
+    site.load(encounters=stays + "secret-two,emergency,2024-01-01\nsecret-three,emergency,2024-01-01")
     site.load(crosswalk="other_id,person_id\nsecret-two,secret-one")
     assert forget(site.store, "secret-two")[0] == ["secret-one", "secret-two"]
     site.load(

@@ -73,7 +73,9 @@ class Gate:
     def final(self, table: str, *, where: str = "true", of_stays: bool = False) -> str:
         """Name a view of everything in the store, in its last version. This is for outcomes, never for features."""
         name = self._name(f"final_{table}")
-        self.engine.view(name, SQL("final", facts=self._facts(table, where, of_stays), day=_day(table)), **self._values)
+        # A stay's codes go with the stay, even where they are dated at a discharge recorded after the death.
+        day = "p.birth_date" if of_stays else f"f.{_day(table)}"
+        self.engine.view(name, SQL("final", facts=self._facts(table, where, of_stays), day=day), **self._values)
         return name
 
     def _facts(self, table: str, where: str, of_stays: bool) -> str:

@@ -126,4 +126,4 @@ WHERE f.known < w.index_date AND w.index_date <= f.superseded
 SELECT f.*
 FROM {facts} f
 JOIN persons p ON p.person_id = f.person_id
-WHERE f.superseded = $never AND f.{day} <= coalesce(p.death_date, $never)
+WHERE f.superseded = $never AND {day} <= coalesce(p.death_date, $never)

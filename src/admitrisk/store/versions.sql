@@ -66,9 +66,9 @@ FROM code_dates c
 JOIN (SELECT * FROM contested ANTI JOIN restated USING (version)) v USING (feed, person_id, encounter_id)
 QUALIFY 1 = row_number() OVER (
     PARTITION BY c.feed, c.person_id, c.encounter_id, c.stated
-    ORDER BY v.cancelled, CASE WHEN v.known_date > c.stated THEN v.known_date END NULLS FIRST,
+    ORDER BY CASE WHEN v.known_date > c.stated THEN v.known_date END NULLS FIRST,
         CASE WHEN c.stated IS NOT NULL THEN v.known_date END DESC NULLS LAST,
-        v.delivery DESC, v.known_date DESC NULLS LAST, v.end_date DESC NULLS LAST, hash(v.header)
+        v.delivery DESC, v.cancelled, v.known_date DESC NULLS LAST, v.end_date DESC NULLS LAST, hash(v.header)
 )
 
 -- step: code_sets

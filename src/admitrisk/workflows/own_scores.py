@@ -26,7 +26,8 @@ def own_score(
     scores = read_small_file(given, _fields, study.store, date_order)
     name, label = scores.columns[-1], "The scores" if isinstance(given, pd.DataFrame) else str(given)
     aliases = study.engine.fetch("SELECT other_id, person_id FROM aliases").to_pandas().set_index("other_id")
-    scores["person_id"] = scores["person_id"].map(aliases["person_id"]).fillna(scores["person_id"]).astype("str")
+    filed = scores["person_id"].astype("str")
+    scores["person_id"] = filed.map(aliases["person_id"]).astype("str").fillna(filed)
     dated = next((column for column in ("index_date", "date") if column in scores), None)
     if not dated and rows["index_date"].nunique() > 1:
         raise InputError(
