@@ -42,7 +42,8 @@ class Batch:
 
 def _is_cclf(input: Input) -> bool:
     # A site's copy of the feed as a table has headers, and is for a mapping to read.
-    return input.kind == "text" and bool(NAME.search(input.name)) and not input.has("bene_mbi_id")
+    named = input.kind == "text" and NAME.search(input.name)
+    return bool(named) and not (input.has("bene_mbi_id") or input.has("crnt_num"))
 
 
 def recognise(inputs: list[Input]) -> list[Input]:

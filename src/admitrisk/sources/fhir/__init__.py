@@ -140,6 +140,8 @@ def _gather(inputs: list[Input], context: Context) -> dict[str, Spool]:
 def _rows(found: documents.Found, serial: int) -> tuple[dict[str, object], list[Row]]:
     top = Node(found.resource, "resource")
     kind = top.needs("resourceType", top.text("resourceType"))
+    if kind == documents.DELETION:
+        return {}, [("skipped", {"why": "bundle entries delete a resource, so load a full extract with --replace"})]
     if kind not in READERS:
         return {}, []
     resource = Node(found.resource, kind)

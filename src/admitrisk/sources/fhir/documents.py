@@ -16,7 +16,8 @@ from admitrisk.sources.inputs import Input
 
 RESOURCE_CHARACTERS = 64 * 2**20  # one resource, or one line of NDJSON. Only attachments come near it
 CHUNK = 2**20
-TOO_LONG = f"a resource is longer than the limit of {RESOURCE_CHARACTERS:,} characters"
+DELETION = "(deletion)"  # the type given to a bundle's entry that deletes a resource
+TOO_LONG = "a resource is longer than the limit of {:,} characters"
 TOO_DEEP = f"the JSON is nested more than {limits.JSON_DEPTH} deep, which is the limit"
 # Numbers stay text, so that long ids keep their digits.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
@@ -64,6 +65,8 @@ def _unpack(value: dict[str, Any], line: int) -> Iterator[Found]:
     url = value.get("fullUrl")
     if "resourceType" not in value:
         if not isinstance(value.get("resource"), dict) and ({"request", "response"} & set(value)):
+            if isinstance(request := value.get("request"), dict) and request.get("method") == "DELETE":
+                yield Found({"resourceType": DELETION}, line)
             return
         value = value["resource"] if isinstance(value.get("resource"), dict) else value
     if value.get("resourceType") != "Bundle":
@@ -99,7 +102,8 @@ def _invalid(error: json.JSONDecodeError, start: int = 0) -> _Unreadable:
 def _lines(text: TextIO, input: Input, context: Context) -> Iterator[tuple[Any, int]]:
     for number, line in enumerate(iter(lambda: text.readline(RESOURCE_CHARACTERS), ""), 1):
         if len(line) >= RESOURCE_CHARACTERS:
-            raise InputError(f"{input.label}, line {number}: {TOO_LONG}.\nCheck that this is the right file.")
+            problem = TOO_LONG.format(RESOURCE_CHARACTERS)
+            raise InputError(f"{input.label}, line {number}: {problem}.\nCheck that this is the right file.")
         at = 0
         try:
             # Files joined with no newline between them have two resources on a line.
@@ -196,7 +200,7 @@ class _Window:
     def _widen(self) -> bool:
         held = len(self.text) - self.at
         if held >= RESOURCE_CHARACTERS:
-            raise _Unreadable(TOO_LONG)
+            raise _Unreadable(TOO_LONG.format(RESOURCE_CHARACTERS))
         if more := self.file.read(max(CHUNK, held)):
             self.text, self.at = self.text[self.at :] + more, 0
         return bool(more)
