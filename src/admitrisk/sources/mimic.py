@@ -27,6 +27,15 @@ TABLES = {
     "transfers": ("eventtype", "careunit"),
     "ed_stays": ("stay_id", "arrival_transport"),
 }
+# These go by name, so that one that lacks a column is refused rather than passed over.
+NAMES = {
+    "admissions": "admissions",
+    "diagnoses_icd": "diagnoses",
+    "procedures_icd": "procedures",
+    "drgcodes": "drgs",
+    "labevents": "labs",
+    "prescriptions": "prescriptions",
+}
 # The other tables all have `subject_id` and one of these, or else are dictionaries.
 OTHER_KEYS = ("hadm_id", "stay_id", "poe_id", "emar_id", "note_id")
 DICTIONARIES = ("d_", "provider", "caregiver", "demo_subject_id")
@@ -51,7 +60,8 @@ def _table(input: Input) -> str | None:
     # MIMIC-III, which numbers its rows, has the same table names and other columns.
     if not input.has("subject_id") or input.has("row_id"):
         return None
-    return next((table for table, columns in TABLES.items() if input.has(*columns)), None)
+    by_columns = (table for table, columns in TABLES.items() if input.has(*columns))
+    return NAMES[input.stem] if input.stem in NAMES and input.has("hadm_id") else next(by_columns, None)
 
 
 def recognise(inputs: list[Input]) -> list[Input]:
@@ -62,13 +72,8 @@ def recognise(inputs: list[Input]) -> list[Input]:
         for each in inputs
         if _table(each)
         or each.stem.startswith(DICTIONARIES)
-        or (each.has("subject_id") and any(map(each.has, OTHER_KEYS)) and not _is_needed_by_name(each))
+        or (each.has("subject_id") and any(map(each.has, OTHER_KEYS)))
     ]
-
-
-def _is_needed_by_name(input: Input) -> bool:
-    """A table that should have been read, but lacks a column, must not pass as one that is not needed."""
-    return input.stem in ("admissions", "diagnoses_icd", "procedures_icd", "drgcodes", "labevents", "prescriptions")
 
 
 def read(inputs: list[Input], context: Context) -> Iterator[Delivery]:

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from admitrisk.engine import Steps, listed, literal
 from admitrisk.errors import InputError
-from admitrisk.sources import mimic
+from admitrisk.sources import mimic, plain
 from admitrisk.sources.context import Context
 from admitrisk.sources.fields import Choice, Code, Date, Field, Id, Integer, Text
 from admitrisk.sources.inputs import Input
@@ -86,15 +86,17 @@ MIMIC_TYPES = {
 
 
 def _table(input: Input) -> str | None:
-    if input.stem == "death" and input.has("person_id", "death_date"):
-        return "death"
+    """By its name where that is exact, so that a table that lacks a column is refused rather than passed over."""
+    is_omop = any(name.endswith("concept_id") for name in input.columns) or input.has("person_id", "death_date")
+    if input.stem in TABLES and is_omop and not input.has("birth_date"):
+        return input.stem
     return next((table for table, columns in TABLES.items() if input.has(*columns)), None)
 
 
 def _is_not_needed(input: Input) -> bool:
     """By its name or, for the parts of a Parquet table, its folder's."""
     folder = PurePath(input.folder).name.lower() if input.kind == "parquet" else ""
-    return bool(input.header and (NOT_NEEDED.search(input.stem) or NOT_NEEDED.fullmatch(folder)))
+    return bool(NOT_NEEDED.search(input.stem) or NOT_NEEDED.fullmatch(folder)) and not plain.table_of(input)
 
 
 def recognise(inputs: list[Input]) -> list[Input]:

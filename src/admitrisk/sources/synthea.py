@@ -16,7 +16,7 @@ SQL = Steps(__file__, "synthea.sql")
 # Several tables have the same columns, so a file's name counts too.
 TABLES = {
     "patients": ("id", "birthdate"),
-    "encounters": ("patient", "encounterclass"),
+    "encounters": ("id", "patient", "start"),
     "conditions": ("patient", "encounter"),
     "procedures": ("patient", "encounter"),
     "medications": ("patient", "encounter"),
