@@ -140,6 +140,11 @@ def test_a_broken_file_is_refused_with_its_cause(site, content, words):
     assert words in site.refusal({"encounters.csv": content})
 
 
+def test_damage_inside_a_parquet_file_is_refused(site):
+    data = pd.read_csv(io.StringIO(CLEAN)).to_parquet()
+    assert "people.parquet is damaged" in site.refusal({"people.parquet": data[:4] + b"\xff" * 20 + data[24:]})
+
+
 def test_an_archive_that_swells_is_refused(site, monkeypatch):
     monkeypatch.setattr(limits, "EXPANSION_FREE_BYTES", 2**21)
     swollen = b"a" * 2**23

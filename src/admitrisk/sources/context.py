@@ -139,11 +139,12 @@ class Context:
         """What to raise for an error that DuckDB met while reading: a refusal, ReadAgain, or the error itself."""
         alarm = re.search(rf"{ALARM} (\d+)", str(error))
         if not self.thorough:
-            return ReadAgain() if alarm or isinstance(error, READ_ERRORS) or "CSV" in str(error) else error
+            # The CSV and Parquet parsers raise the base class too.
+            return ReadAgain() if type(error) is duckdb.Error or isinstance(error, READ_ERRORS) else error
         for reading in self._readings[int(alarm[1])] if alarm else []:
             if reading.placed and (refusal := self._first_bad_row(reading)):
                 return InputError(f"{refusal}\n{FIX}")
-        return error
+        return InputError(str(error)) if isinstance(error, duckdb.IOException) else error
 
     def _first_bad_row(self, reading: Reading) -> str | None:
         rows = reading.bad_rows(reading.input.scan(placed=True).sql())

@@ -175,7 +175,7 @@ def _load(request: _Request, thorough: bool) -> LoadResult:
         if not receipts:
             raise InputError("The files hold no patient data.")
         # The scratch folder goes before the commit, and a failed load must leave nothing in the store.
-        aside = context.aside_file.replace(load.scratch.parent / f"{SET_ASIDE}.csv") if context.set_aside else None
+        aside = context.aside_file.replace(load.scratch.with_suffix(".csv")) if context.set_aside else None
     result = _summary(request.store, receipts, context)
     if aside:
         aside.chmod(0o600)
