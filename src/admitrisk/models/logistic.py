@@ -36,7 +36,7 @@ class LogisticModel(AdditiveModel):
         tuned = fit_tuned(problem, start, priors.family, priors.spread, sample.person)
         penalties = {priors.names[i]: float(f"{one:.3g}") for i, one in zip(priors.family, tuned.penalty, strict=True)}
         facts = {
-            "parameters": round(max(tuned.parameters - 1, 0), 1),
+            "parameters": round(tuned.parameters, 1),
             "features": len(scales.names),
             "penalties": {name: penalty for name, penalty in penalties.items() if name != "intercept"},
             "notes": ["Odds ratios are shrunk toward 1 and shared among related features, so they have no intervals."],

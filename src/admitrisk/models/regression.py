@@ -122,28 +122,45 @@ class Tuned:
 
 
 def fit_tuned(problem: Problem, theta: Floats, family: Indices, spread: Floats, person: Indices) -> Tuned:
-    """Fit, choosing each family's penalty by its marginal likelihood (MacKay 1992; Wood and Fasiolo 2017).
+    """Fit, choosing the standard deviation of each family's prior by its marginal likelihood.
 
-    `spread` is each family's expected standard deviation, which counts for as much as one well-measured coefficient.
+    `spread` is what each is expected to be. The first theta is the intercept.
     """
-    precision = spread**-2.0
-    logit, dispersion, parameters = problem.logit(theta), 1.0, 0.0
-    for turn in range(MOST_STEPS):
-        information, score = problem.information(logit), problem.score(logit)
+    deviation = spread0 = spread
+    logit, dispersion = problem.logit(theta), 1.0
+    for turn in range(MOST_TURNS):
+        information = problem.information(logit)
+        right = information @ theta + problem.score(logit)
         if turn:
             dispersion = _dispersion(problem, logit, person)
         # The first quadratic approximation is too rough to tune on.
-        for _ in range(2 if turn else 1):
-            penalty = dispersion * precision[family]
-            target, variance = _solve_with_variances(information + np.diag(penalty), information @ theta + score)
-            determined = np.bincount(family, 1 - penalty * variance, len(spread))
-            parameters = float(determined.sum())
+        for _ in range(INNER if turn else 1):
+            penalty = dispersion / deviation[family] ** 2
+            target, variance = _solve_with_variances(information + np.diag(penalty), right)
             if turn:
-                precision = (determined + 1) / (np.bincount(family, target**2, len(spread)) + spread**2)
+                # What the data alone say of each theta, given the others' priors (Tipping and Faul 2003).
+                precision, pull = np.maximum(1 / variance - penalty, 0) / dispersion, target / variance / dispersion
+                deviation = deviation ** (1 - DAMP) * _likeliest(precision, pull, family, deviation, spread) ** DAMP
+                if G:
+                    spread = spread0 * ((deviation / spread0)[1:].sum() + G) / (len(spread) - 1 + G)
         theta, logit, gain = problem.advance(theta, logit, target - theta, penalty)
-        if turn and gain < 0.5:
+        if turn > 1 and gain < TOL:
             break
+    parameters = float((1 - penalty * variance)[1:].sum())
     return Tuned(fit_penalised(problem, theta, penalty, information), penalty, information, parameters)
+
+
+INNER, DAMP, TOL, MOST_TURNS, A, G = 1, 0.7, 0.5, 8, 0.5, 0
+
+
+def _likeliest(precision: Floats, pull: Floats, family: Indices, deviation: Floats, spread: Floats) -> Floats:
+    """The mode of each family's log deviation. Its prior is exponential, so a useless family can all but vanish."""
+    for _ in range(40):
+        shrunk = deviation[family] ** 2 / (1 + deviation[family] ** 2 * precision)
+        found = np.bincount(family, (pull * shrunk / deviation[family]) ** 2)
+        expected = np.bincount(family, precision * shrunk)
+        deviation = deviation * np.sqrt((found + A) / (expected + A * deviation / spread))
+    return deviation
 
 
 def _dispersion(problem: Problem, logit: Floats, person: Indices) -> float:

@@ -35,7 +35,9 @@ class Scales:
     @classmethod
     def fit(cls, sample: Sample) -> Self:
         numeric = np.array([is_numeric(name) for name in sample.features.names], dtype=bool)
-        usable = np.flatnonzero(sample.shared() & (numeric | sample.lacked()))
+        # `dx:ccs:N` repeats `ccs:N`, for the sake of `paper`.
+        repeats = np.array([name.startswith("dx:ccs:") for name in sample.features.names], dtype=bool)
+        usable = np.flatnonzero(sample.shared() & (numeric | sample.lacked()) & ~repeats)
         common = sorted(usable, key=lambda i: (-sample.rows[i], sample.features.names[i]))[:MOST_FEATURES]
         names = sorted(sample.features.names[i] for i in common)
         numbers = [name for name in names if is_numeric(name)]

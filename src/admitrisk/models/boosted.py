@@ -1,0 +1,156 @@
+"""LightGBM on the same features as `logistic`: the calibrated average of a few members."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import expit
+
+from admitrisk.features.inputs import Floats, Inputs, Matrix
+from admitrisk.models.calibration import Calibration
+from admitrisk.models.growing import Grown, Settings, grow
+from admitrisk.models.protocol import Fitting, Outcomes, Term
+from admitrisk.models.sample import Sample
+from admitrisk.models.saving import reading, write_json
+from admitrisk.models.scales import Scales, only_had
+from admitrisk.models.shapley import Tree
+
+FILE = "boosted.json"
+CUTS = 3  # places where a tree may split a number, from one knot to the next
+ROWS_FOR_IMPORTANCE = 10_000
+CELLS = 30_000_000  # rows times features, explained at once
+
+
+def codes_of(positions: sparse.csr_array) -> sparse.csr_matrix:
+    """Small whole numbers, so that the trees' thresholds and ranges are nobody's own values."""
+    codes = np.floor((positions.data - 1) * CUTS) + 1
+    return sparse.csr_matrix((codes, positions.indices, positions.indptr), shape=positions.shape)
+
+
+@dataclass
+class BoostedModel:
+    scales: Scales
+    boosters: list[lightgbm.Booster]
+    line: Calibration  # from the mean of the boosters' log-odds
+    means: Floats  # of each feature's contribution, over the training rows
+    predictors: list[Term]
+    facts: dict[str, Any]
+
+    @classmethod
+    def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
+        settings = Settings.read("boosted", fitting.options)
+        sample = Sample.of(inputs, outcome)
+        scales = Scales.fit(sample)
+        return cls.tuned(sample, scales, scales.positions(sample.features), settings, fitting.seed)[0]
+
+    @classmethod
+    def tuned(
+        cls, sample: Sample, scales: Scales, positions: sparse.csr_array, settings: Settings, seed: int
+    ) -> tuple[Self, Grown]:
+        grown = grow(sample, codes_of(positions), settings, seed)
+        tested = np.concatenate(grown.held_out)
+        line = Calibration.fit(grown.logit, sample.outcome[tested], sample.weight[tested])
+        line = Calibration(line.slope, line.intercept + line.slope * grown.offset)
+        model = cls(scales, grown.boosters, line, np.zeros(len(scales.names)), [], {})
+
+        some, weight = positions[:ROWS_FOR_IMPORTANCE], sample.weight[:ROWS_FOR_IMPORTANCE]
+        weight, effects = weight / weight.sum(), model.all_contributions(some)
+        model.means = effects @ weight
+        importance = abs(effects - model.means[:, None].astype(np.float32)) @ weight
+        rows = dict(zip(sample.features.names, sample.rows.tolist(), strict=True))
+        used = sorted({feature for tree in model.trees for feature in tree.features}, key=lambda i: (-importance[i], i))
+        model.predictors = [Term(scales.names[i], float(importance[i]), rows[scales.names[i]]) for i in used]
+        model.facts = {
+            "parameters": len(used),
+            "features": len(scales.names),
+            "settings": asdict(settings),
+            "trees": [booster.num_trees() for booster in grown.boosters],
+            "calibration_slope": round(line.slope, 3),
+            "notes": [
+                "Reasons are the trees' exact Shapley values, measured from the average training row.",
+                f"Importance is averaged over up to {ROWS_FOR_IMPORTANCE:,} training rows.",
+                "Trees have no fixed number of parameters, so the features that they use are counted instead.",
+            ],
+        }
+        return model, grown
+
+    @cached_property
+    def trees(self) -> list[Tree]:
+        return [Tree.of(tree["tree_structure"]) for one in self.boosters for tree in one.dump_model()["tree_info"]]
+
+    def logit(self, positions: sparse.csr_array) -> Floats:
+        if not (self.boosters and positions.shape[0]):
+            return self.line.logit(np.zeros(positions.shape[0]))
+        codes = codes_of(positions)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            logits = list(pool.map(lambda one: one.predict(codes, raw_score=True, num_threads=1), self.boosters))
+        return self.line.logit(np.mean(logits, axis=0))
+
+    def all_contributions(self, positions: sparse.csr_array) -> NDArray[np.float32]:
+        """By feature and row, those that a row lacks included."""
+        codes = codes_of(positions).astype(np.uint8).T.toarray(order="C")
+        totals = np.zeros(codes.shape, dtype=np.float32)
+        for tree in self.trees:
+            tree.add_contributions(codes, totals)
+        totals *= self.line.slope / max(len(self.boosters), 1)
+        return totals
+
+    def contributions(self, positions: sparse.csr_array) -> sparse.csr_array:
+        def had() -> Iterator[NDArray[np.float32]]:
+            step = CELLS // max(positions.shape[1], 1)
+            for start in range(0, max(positions.shape[0], 1), step):
+                block = positions[start : start + step]
+                rows = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr))
+                yield self.all_contributions(block)[block.indices, rows]
+
+        effects = np.concatenate(list(had())) - self.means[positions.indices]
+        return sparse.csr_array((effects, positions.indices, positions.indptr), shape=positions.shape)
+
+    def predict(self, inputs: Inputs) -> Floats:
+        return expit(self.logit(self.scales.positions(inputs.features)))
+
+    def explain(self, inputs: Inputs) -> Matrix:
+        return only_had(self.contributions(self.scales.positions(inputs.features)), self.scales.names, inputs.features)
+
+    def terms(self) -> list[Term]:
+        return self.predictors
+
+    def details(self) -> dict[str, Any]:
+        return self.facts
+
+    def save(self, folder: Path) -> None:
+        texts = [booster.model_to_string().encode() for booster in self.boosters]
+        for number, text in enumerate(texts, 1):
+            (folder / f"trees-{number}.txt").write_bytes(text)
+        saved = {
+            "scales": asdict(self.scales),
+            "trees": [hashlib.sha256(text).hexdigest() for text in texts],
+            "line": asdict(self.line),
+            "means": self.means.tolist(),
+            "terms": [asdict(term) for term in self.predictors],
+            "details": self.facts,
+        }
+        write_json(folder / FILE, saved)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with reading(folder / FILE) as saved:
+            boosters = []
+            for number, digest in enumerate(saved["trees"], 1):
+                text = (folder / f"trees-{number}.txt").read_text(encoding="utf-8")
+                # LightGBM can crash the process on a file that was cut short.
+                if hashlib.sha256(text.encode()).hexdigest() != digest:
+                    raise ValueError(f"trees-{number}.txt is not the file that it lists")
+                boosters.append(lightgbm.Booster(model_str=text))
+            terms = [Term(**term) for term in saved["terms"]]
+            line, means = Calibration(**saved["line"]), np.array(saved["means"], dtype=np.float64)
+            return cls(Scales(**saved["scales"]), boosters, line, means, terms, saved["details"])

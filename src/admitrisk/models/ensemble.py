@@ -1,0 +1,119 @@
+"""`logistic` and `boosted`, blended on the log-odds in the shares that held-out training people support."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from admitrisk.features.inputs import Floats, Inputs, Matrix
+from admitrisk.models.boosted import ROWS_FOR_IMPORTANCE, BoostedModel
+from admitrisk.models.calibration import Calibration, fit_few
+from admitrisk.models.growing import Settings
+from admitrisk.models.logistic import LogisticModel
+from admitrisk.models.protocol import Fitting, Outcomes, Term
+from admitrisk.models.regression import fit_penalised
+from admitrisk.models.sample import Sample
+from admitrisk.models.saving import reading, write_json
+from admitrisk.models.scales import Scales, only_had
+
+FILE = "ensemble.json"
+
+
+@dataclass
+class EnsembleModel:
+    logistic: LogisticModel
+    boosted: BoostedModel
+    share: float  # of `boosted`
+    line: Calibration
+    predictors: list[Term]
+
+    @classmethod
+    def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
+        settings = Settings.read("ensemble", fitting.options)
+        sample = Sample.of(inputs, outcome)
+        scales = Scales.fit(sample)
+        positions = scales.positions(sample.features)
+        boosted, grown = BoostedModel.tuned(sample, scales, positions, settings, fitting.seed)
+        logistic, problem, tuned = LogisticModel.tuned(sample, scales, positions)
+
+        def without(rows: np.ndarray) -> Floats:
+            weight = sample.weight.copy()
+            weight[rows] = 0
+            information = tuned.information * (weight.sum() / sample.weight.sum())
+            theta = fit_penalised(replace(problem, weight=weight), tuned.theta, tuned.penalty, information)
+            return problem.logit(theta)[rows]
+
+        tested = np.concatenate(grown.held_out)
+        linear = np.concatenate([without(rows) for rows in grown.held_out])
+        trees = boosted.line.logit(grown.logit - grown.offset)
+        share = _share(linear, trees, sample.outcome[tested], sample.weight[tested])
+        line = Calibration.fit(share * trees + (1 - share) * linear, sample.outcome[tested], sample.weight[tested])
+        model = cls(logistic, boosted, share, line, [])
+        model.predictors = model._rank()
+        return model
+
+    def _rank(self) -> list[Term]:
+        of_trees = {term.feature: term.importance for term in self.boosted.terms()}
+        terms = [
+            Term(term.feature, self._blend(term.importance, of_trees.get(term.feature, 0.0)), term.rows)
+            for term in self.logistic.terms()
+        ]
+        return sorted((term for term in terms if term.importance > 0), key=lambda term: -term.importance)
+
+    def _blend(self, linear: Any, trees: Any) -> Any:
+        return self.line.slope * (1 - self.share) * linear + self.line.slope * self.share * trees
+
+    def predict(self, inputs: Inputs) -> Floats:
+        positions = self.logistic.scales.positions(inputs.features)
+        linear, trees = self.logistic.logit(positions), self.boosted.logit(positions)
+        return self.line.risk(self.share * trees + (1 - self.share) * linear)
+
+    def explain(self, inputs: Inputs) -> Matrix:
+        scales = self.logistic.scales
+        positions = scales.positions(inputs.features)
+        blend = self._blend(self.logistic.contributions(positions).data, self.boosted.contributions(positions).data)
+        effects = sparse.csr_array((blend, positions.indices, positions.indptr), shape=positions.shape)
+        return only_had(effects, scales.names, inputs.features)
+
+    def terms(self) -> list[Term]:
+        return self.predictors
+
+    def details(self) -> dict[str, Any]:
+        linear, trees = self.logistic.details(), self.boosted.details()
+        return {
+            "parameters": round((1 - self.share) * linear["parameters"] + self.share * trees["parameters"], 1),
+            "features": linear["features"],
+            "shares": {"logistic": round(1 - self.share, 2), "boosted": round(self.share, 2)},
+            "calibration_slope": round(self.line.slope, 3),
+            "penalties": linear["penalties"],
+            "settings": trees["settings"],
+            "trees": trees["trees"],
+            "notes": [
+                "Reasons blend the two models' exact contributions, in the same shares as the risk.",
+                f"Importance is blended likewise; the trees' is averaged over up to {ROWS_FOR_IMPORTANCE:,} rows.",
+            ],
+        }
+
+    def save(self, folder: Path) -> None:
+        self.logistic.save(folder)
+        self.boosted.save(folder)
+        write_json(folder / FILE, {"share": self.share, "line": asdict(self.line)})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        logistic, boosted = LogisticModel.load(folder), BoostedModel.load(folder)
+        with reading(folder / FILE) as saved:
+            model = cls(logistic, boosted, float(saved["share"]), Calibration(**saved["line"]), [])
+        model.predictors = model._rank()
+        return model
+
+
+def _share(linear: Floats, trees: Floats, outcome: Floats, weight: Floats) -> float:
+    """The trees' share. It stays near a half (sd 0.25) unless the outcomes say otherwise."""
+    middle = (linear + trees) / 2
+    centre = np.average(middle, weights=weight)
+    x = np.column_stack([np.ones(len(middle)), middle - centre, trees - linear])
+    _, slope, lean = fit_few(x, outcome, weight, np.array([centre, 1.0, 0.0]), np.diag([0.01, 1.0, 0.25**-2]))
+    return float(np.clip(0.5 + lean / max(slope, 0.5), 0, 1))
