@@ -9,25 +9,31 @@ from typing import TYPE_CHECKING, Any
 from admitrisk.errors import InputError
 
 if TYPE_CHECKING:
+    from admitrisk.demonstration import demo as demo
     from admitrisk.exporting import export as export
     from admitrisk.simulation import simulate as simulate
+    from admitrisk.workflows.check import check as check
     from admitrisk.workflows.cohort import cohort as cohort
     from admitrisk.workflows.compare import compare as compare
     from admitrisk.workflows.evaluate import evaluate as evaluate
     from admitrisk.workflows.load import load as load
+    from admitrisk.workflows.phenotypes import phenotypes as phenotypes
     from admitrisk.workflows.sensitivity import sensitivity as sensitivity
     from admitrisk.workflows.train import train as train
     from admitrisk.worklist.scoring import score as score
 
 _VERBS = {
+    "demo": "demonstration",
     "simulate": "simulation",
     "load": "workflows.load",
+    "check": "workflows.check",
     "cohort": "workflows.cohort",
     "train": "workflows.train",
     "evaluate": "workflows.evaluate",
     "score": "worklist.scoring",
     "compare": "workflows.compare",
     "sensitivity": "workflows.sensitivity",
+    "phenotypes": "workflows.phenotypes",
     "export": "exporting",
 }
 __all__ = ["InputError", *_VERBS]

@@ -7,19 +7,22 @@ from typing import Annotated
 import typer
 
 from admitrisk import progress
-from admitrisk.cli import comparing, export, load, modelling, scoring, simulating
+from admitrisk.cli import check, comparing, export, load, modelling, phenotypes, scoring, simulating
 from admitrisk.errors import InputError
 
 # In the order that help lists them.
 COMMANDS = (
+    simulating.demo,
     simulating.simulate,
     load.load,
+    check.check,
     modelling.cohort,
     modelling.train,
     modelling.evaluate,
     scoring.score,
     comparing.compare,
     comparing.sensitivity,
+    phenotypes.phenotypes,
     export.export,
 )
 

@@ -7,6 +7,7 @@ import typer
 
 import admitrisk
 from admitrisk.cli.common import JsonOption, command_line, finish
+from admitrisk.cli.modelling import summary
 
 PeopleOption = Annotated[int, typer.Option(metavar="N", help="How many people to make up.")]
 SeedOption = Annotated[int, typer.Option(metavar="S", min=0, help="The same seed and end give the same files.")]
@@ -32,4 +33,32 @@ def simulate(
         lines=[f"Simulated {people:,} people from {made.start} to {made.end}. None of them is real."],
         wrote=[folder],
         then=command_line("load", folder),
+    )
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put everything.")] = Path("admitrisk-demo"),
+    people: PeopleOption = 12_000,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Simulate a health system, then load it, train, report and list, in one go."""
+    made = admitrisk.demo(folder, people, seed)
+    lines = ["", "Everything below is simulated: none of these people is real."]
+    for result in made.models.values():
+        lines += ["", *summary(result)]
+    lines += ["", "The top of the six-month list:"]
+    top = next(iter(made.lists.values())).head(3)
+    lines += [f"  {row.rank}  {row.person_id}  {row.risk:.0%}  {row.reasons}" for row in top.itertuples()]
+    lines += [""] if made.phenotypes else ["", 'For CONTENT and phenotypes too: pip install ".[neural]"']
+    finish(
+        {
+            "models": {name: result.figures for name, result in made.models.items()},
+            "store": made.store,
+            "simulated": True,
+        },
+        as_json,
+        lines=lines,
+        wrote=filter(None, [*(result.report for result in made.models.values()), *made.lists, made.phenotypes]),
+        then=f"open a report, or open the worklist with: {command_line('serve', store=made.store)}",
     )

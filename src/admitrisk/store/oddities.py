@@ -47,7 +47,7 @@ class Unmapped:
     table: str
     rows: int
     unmapped: int
-    commonest: list[tuple[str, int]]  # "system code", or a drug's name, with its rows
+    commonest: list[tuple[str, int, int]]  # "system code" or a drug's name, its rows, and the least count of its people
 
     @property
     def share(self) -> float:
@@ -60,20 +60,24 @@ def unmapped(store: Store) -> list[Unmapped]:
         return count_unmapped(engine, code_book(engine))
 
 
-def count_unmapped(engine: Engine, book: CodeBook) -> list[Unmapped]:
+def count_unmapped(engine: Engine, book: CodeBook, *, people: bool = False) -> list[Unmapped]:
+    """Counting the `people` of each code is slow, so it is done only when asked for."""
     results = []
     for table in CODED:
         name = "name" if table == "medications" else "CAST(NULL AS VARCHAR)"
         found = engine.fetch(
-            f"""SELECT {system_on("system", "date")} AS system, code, {name} AS name, count(*) AS n
+            f"""SELECT {system_on("system", "date")} AS system, code, {name} AS name, count(*) AS n,
+                {"count(DISTINCT person_id)" if people else 1} AS people
             FROM stored_{table} GROUP BY 1, 2, 3"""
         )
-        missed: Counter[str] = Counter()
-        for system, code, drug, count in zip(*found.to_pydict().values(), strict=True):
+        missed, having = Counter[str](), Counter[str]()
+        for system, code, drug, count, persons in zip(*found.to_pydict().values(), strict=True):
             if not _grouped(tags_of(book, table, system, code, drug)):
-                missed[drug or f"{system} {code}"] += count
+                missed[key := drug or f"{system} {code}"] += count
+                having[key] = max(having[key], persons)
+        commonest = [(key, count, having[key]) for key, count in missed.most_common(10)]
         if found.num_rows:
-            results.append(Unmapped(table, sum(found["n"].to_pylist()), missed.total(), missed.most_common(10)))
+            results.append(Unmapped(table, sum(found["n"].to_pylist()), missed.total(), commonest))
     return results
 
 

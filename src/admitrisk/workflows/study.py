@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,8 @@ from admitrisk.questions.cohorts import ROWS, Cohort, with_outcomes
 from admitrisk.questions.question import HOSPITALIZATION, READMISSION, Period, Question
 from admitrisk.store import Records, Store
 from admitrisk.store.feeds import require_known_in_time
-from admitrisk.store.oddities import count_unmapped
+from admitrisk.store.health import Health, Overlap
+from admitrisk.store.oddities import Unmapped, count_unmapped
 from admitrisk.workflows.splits import draws
 
 # In a feed's first days a few claims may be due and all of them late. That is no sign of a bulk reload.
@@ -40,12 +42,21 @@ class Study:
     records: Records
     question: Question
 
+    @cached_property
+    def overlap(self) -> Overlap:
+        return Overlap.of(self.engine)
+
+    @cached_property
+    def unmapped(self) -> list[Unmapped]:
+        return count_unmapped(self.engine, self.records.book)
+
     def cohort(self, period: Period) -> Cohort:
         with progress.step("Finding the rows and their outcomes"):
             return with_outcomes(self.records, self.question, period)
 
     def cohort_for_models(self, period: Period) -> Cohort:
-        """The cohort, unless it is empty or its known dates would hide a whole feed."""
+        """The cohort, unless it is empty, its sources are not linked, or its known dates would hide a whole feed."""
+        self.overlap.require_linked()
         cohort = self.cohort(period)
         if cohort.rows.empty:
             raise InputError(f"No row is left to learn from or test on.\n{flow_text(cohort)}")
@@ -69,8 +80,9 @@ class Study:
         return levels.join(details.rename(columns={name: f"{name} (people)" for name in levels}))
 
     def notes(self, cohort: Cohort, features: Matrix) -> list[str]:
-        """Caveats that hold for any model of these rows."""
-        notes = list(self.store.notes)
+        """Caveats that hold for any model of these rows, starting with what `check` would find."""
+        health = Health.of(self.records.gate, self.store.manifest, cohort.feeds, self.unmapped, self.overlap)
+        notes = [*health.findings(), *self.store.notes]
         has_claims = any(feed.source == "claims" for feed in cohort.feeds)
         if has_claims and self.question.claims_lag == 0:
             notes.append(
@@ -99,7 +111,7 @@ class Study:
             }
             for feed in cohort.feeds
         }
-        unmapped = {found.table: found.share for found in count_unmapped(self.engine, self.records.book)}
+        unmapped = {found.table: found.share for found in self.unmapped}
         return {"data_dates": dates, "code_tables": self.records.book.versions(), "unmapped": unmapped}
 
     def heading(self, cohort: Cohort, features: Matrix, method: str) -> dict[str, Any]:
