@@ -11,6 +11,10 @@ import typer
 from admitrisk.cli.common import MemoryOption
 
 QuestionArgument = Annotated[str, typer.Argument(metavar="QUESTION", help="hospitalization or readmission.")]
+EngineOption = Annotated[str | None, typer.Option(metavar="NAME", help="duckdb (the default) or spark.")]
+MasterOption = Annotated[
+    str | None, typer.Option(metavar="URL", help="Spark's master. Default: the configured one, or this machine.")
+]
 
 
 def _option(metavar: str | None, text: str, *names: str) -> Any:
@@ -37,6 +41,8 @@ def _shared(
         Path | None, _option("DIR", "The code lists of the CMS planned readmission algorithm.")
     ] = None,
     memory: MemoryOption = None,
+    engine: EngineOption = None,
+    master: MasterOption = None,
 ) -> None: ...
 
 

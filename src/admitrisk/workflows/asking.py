@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TypedDict
 
+from admitrisk.engine.spark_session import Compute
 from admitrisk.questions.question import Day, Period, Question
 
 
@@ -21,6 +22,8 @@ class Asking(TypedDict, total=False):
     complete_through: Day | None
     everyone: bool
     memory: str | None
+    engine: Any  # "duckdb", "spark" or a SparkSession
+    master: str | None
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Asked:
     question: Question
     period: Period
     planned_lists: Path | None
-    memory: str | None
+    memory: Compute  # how much, and on which engine
 
 
 def ask(name: str, asking: Asking, defaults: dict[str, Any] | None = None) -> Asked:
@@ -42,4 +45,4 @@ def ask(name: str, asking: Asking, defaults: dict[str, Any] | None = None) -> As
 
     question = Question.of(name, **those_of(Question))
     lists = Path(given["planned_lists"]) if "planned_lists" in given else None
-    return Asked(question, Period.of(question, **those_of(Period)), lists, given.get("memory"))
+    return Asked(question, Period.of(question, **those_of(Period)), lists, Compute.of(**those_of(Compute)))

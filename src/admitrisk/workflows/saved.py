@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from scipy.special import logit
 
 from admitrisk import progress
+from admitrisk.engine.spark_session import Compute
 from admitrisk.errors import InputError
 from admitrisk.evaluation import Tier
 from admitrisk.features.inputs import Floats, Inputs
@@ -97,7 +98,7 @@ class SavedModel:
 
     @contextmanager
     def study(
-        self, store: str | Path | Store, question: Question | None = None, memory: str | None = None
+        self, store: str | Path | Store, question: Question | None = None, memory: str | Compute | None = None
     ) -> Iterator[Study]:
         """Open a store with this model's own settings and code lists."""
         lists = self.folder / PLANNED_LISTS if any(name.startswith(PLANNED_LISTS) for name in self.card.files) else None

@@ -1,6 +1,6 @@
 """A question put to a store: its rows, what models see of them, and what every report must say about them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -13,6 +13,7 @@ import pandas as pd
 from admitrisk import progress
 from admitrisk.codes import Sensitive
 from admitrisk.engine import DuckEngine
+from admitrisk.engine.spark_session import Compute, require_spark
 from admitrisk.errors import InputError
 from admitrisk.features.inputs import Inputs, Matrix
 from admitrisk.features.matrix import build_matrix
@@ -38,7 +39,7 @@ def sensitive_list(store: Store) -> Sensitive:
 @dataclass(frozen=True)
 class Study:
     store: Store
-    engine: DuckEngine
+    engine: DuckEngine  # on Spark it has only the methods of `Engine`
     records: Records
     question: Question
 
@@ -132,12 +133,33 @@ class Study:
         }
 
 
+def open_store(store: str | Path | Mapping[str, Any], compute: Compute) -> Store:
+    """A store's folder on the chosen engine, or Spark tables by the names of the plain tables."""
+    if isinstance(store, Mapping):
+        require_spark()
+        from admitrisk.sources.spark_tables import SparkTables
+
+        return SparkTables(store, compute)
+    if compute.engine == "spark":
+        from admitrisk.store.on_spark import SparkStore
+
+        return SparkStore(store, compute)
+    return Store(store)
+
+
 @contextmanager
 def open_study(
-    store: str | Path | Store, question: Question, planned_lists: str | Path | None = None, memory: str | None = None
+    store: str | Path | Store | Mapping[str, Any],
+    question: Question,
+    planned_lists: str | Path | None = None,
+    memory: str | Compute | None = None,
 ) -> Iterator[Study]:
-    opened = store if isinstance(store, Store) else Store(store)
-    with opened.engine(memory) as engine:
+    """A store that is already open keeps its engine."""
+    compute = memory if isinstance(memory, Compute) else Compute(memory)
+    opened = store if isinstance(store, Store) else open_store(store, compute)
+    if compute.engine == "spark" and type(opened) is Store:
+        progress.warn("This command runs on DuckDB, whatever --engine says.")
+    with opened.engine(compute.memory) as engine:
         lists = Path(planned_lists) if planned_lists else None
         yield Study(opened, engine, Records(engine, question.claims_lag, lists), question)
 

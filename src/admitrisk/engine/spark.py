@@ -1,0 +1,79 @@
+"""The Spark engine. It runs the same steps as DuckDB, and changes no setting of the session that it is given."""
+
+import re
+import time
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from admitrisk.engine.spark_sql import translate
+from admitrisk.progress import log
+
+
+class SparkEngine:
+    """Its tables are temporary views under a prefix of its own, so they hide none of the session's."""
+
+    def __init__(self, session: SparkSession) -> None:
+        self.session = session
+        self._prefix = f"admitrisk_{uuid.uuid4().hex[:8]}_"
+        self._kept: dict[str, DataFrame | None] = {}  # every name, with its stored result if it has one
+
+    def adopt(self, name: str, frame: DataFrame) -> None:
+        """Make a data frame of this session available under `name`."""
+        frame.createOrReplaceTempView(self._prefix + name)
+        self._named(name, None)
+
+    def register(self, name: str, table: pa.Table) -> None:
+        self.adopt(name, self.session.createDataFrame(table))
+
+    def parquet(self, name: str, paths: Sequence[Path]) -> None:
+        # Without a scheme a cluster would look in HDFS. Hadoop expands the other characters as patterns.
+        exact = ["file://" + re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", path.resolve().as_posix()) for path in paths]
+        reader = self.session.read.schema(from_arrow_schema(pq.read_schema(paths[0])))
+        # A site's defaults must not drop a file that cannot be read, or shift a date.
+        strict = reader.options(ignoreMissingFiles=False, ignoreCorruptFiles=False, datetimeRebaseMode="CORRECTED")
+        self.adopt(name, strict.parquet(*exact))
+
+    def view(self, name: str, sql: str, **values: Any) -> None:
+        # A view made from text, unlike one made from a data frame, follows its tables when they are replaced.
+        self.session.sql(f"CREATE OR REPLACE TEMPORARY VIEW {self._prefix}{name} AS {self._translated(sql, values)}")
+        self._named(name, None)
+
+    def table(self, name: str, sql: str, **values: Any) -> None:
+        start = time.perf_counter()
+        # A checkpoint, unlike a cache, forgets its query, so later plans stay small and outlive its inputs.
+        kept = self.session.sql(self._translated(sql, values)).localCheckpoint()
+        kept.createOrReplaceTempView(self._prefix + name)
+        self._named(name, kept)
+        log.debug("step %s took %.2f s", name, time.perf_counter() - start)
+
+    def fetch(self, sql: str, **values: Any) -> pa.Table:
+        return self.session.sql(self._translated(sql, values)).toArrow()
+
+    def columns(self, name: str) -> list[str]:
+        return self.session.table(self._prefix + name).columns
+
+    def close(self) -> None:
+        while self._kept:
+            name, kept = self._kept.popitem()
+            self.session.catalog.dropTempView(self._prefix + name)
+            _release(kept)
+
+    def _translated(self, sql: str, values: dict[str, Any]) -> str:
+        return translate(sql, values, self._prefix, self.columns)
+
+    def _named(self, name: str, kept: DataFrame | None) -> None:
+        _release(self._kept.get(name))
+        self._kept[name] = kept
+
+
+def _release(kept: DataFrame | None) -> None:
+    """Free a checkpoint now, since it holds patients. `DataFrame.unpersist` does not reach one."""
+    if kept is not None:
+        kept._jdf.queryExecution().analyzed().rdd().unpersist(False)

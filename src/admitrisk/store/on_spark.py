@@ -1,0 +1,111 @@
+"""A store's tables on Spark: read from its folder, or made from a delivery of tables that are already there."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from admitrisk.engine.spark import SparkEngine
+from admitrisk.engine.spark_session import Compute, spark_session
+from admitrisk.files import private_folder
+from admitrisk.store.delivery import Delivery
+from admitrisk.store.incoming import Incoming
+from admitrisk.store.layout import ALIASES, attach, attach_files, stored_columns
+from admitrisk.store.reading import Store
+from admitrisk.store.schema import CODED, FACTS, TABLES
+from admitrisk.store.versions import assign_versions
+
+
+class SparkStore(Store):
+    """A store whose questions are answered on Spark."""
+
+    def __init__(self, path: str | Path, compute: Compute) -> None:
+        super().__init__(path)
+        self.compute = compute
+
+    @contextmanager
+    def engine(self, memory: str | None = None) -> Iterator[SparkEngine]:  # type: ignore[override]
+        with (
+            tempfile.TemporaryDirectory(dir=private_folder(self.path / "tmp")) as spill,
+            spark_session(self.compute, Path(spill)) as session,
+            closing(SparkEngine(session)) as engine,
+        ):
+            self.attach(engine)
+            yield engine
+
+    def attach(self, engine: SparkEngine) -> None:
+        attach(engine, self.path, self.manifest)
+
+
+def attach_delivery(engine: SparkEngine, delivery: Delivery) -> Counter[str]:
+    """Make each `stored_<table>` what a first load of this delivery would store, and count the oddities.
+
+    The mending and the versions are the load's own code. Only distinct codes and statuses come to the driver.
+    """
+    incoming = Incoming(cast(Any, _Connection(engine)), delivery, 1, feed=None, received=None, established=[])
+    incoming.read()
+    for table in ("encounters", *CODED):
+        attach_files(engine, f"held_{table}", table, [])
+        if table in delivery.tables:
+            engine.table(f"incoming_{table}", f"FROM incoming_{table}")
+        else:
+            engine.view(f"incoming_{table}", f"SELECT * EXCLUDE (version) FROM held_{table}")
+    assign_versions(cast(Any, engine), FACTS)
+    attach_files(engine, ALIASES, ALIASES, [])
+    for table in TABLES:
+        if table in delivery.tables:
+            engine.table(f"stored_{table}", _stored(table))
+        else:
+            attach_files(engine, f"stored_{table}", table, [])
+    for table in ("encounters", *CODED):
+        attach_files(engine, f"incoming_{table}", table, [])  # frees the working copy
+    return +incoming.oddities
+
+
+def _stored(table: str) -> str:
+    """A repeated fact counts once and keeps its earliest known date. The gate settles repeats in other tables."""
+    rows = f"{'versioned' if table in ('encounters', *CODED) else 'incoming'}_{table}"
+    if table not in FACTS or table == "encounters":
+        return f"SELECT {', '.join(stored_columns(table))} FROM {rows}"
+    identity = ", ".join(column for column in stored_columns(table) if column not in ("known_date", "basis"))
+    return f"SELECT {identity}, max(basis) AS basis, min(known_date) AS known_date FROM {rows} GROUP BY {identity}"
+
+
+@dataclass(frozen=True)
+class _Result:
+    engine: SparkEngine
+    sql: str
+
+    @property
+    def columns(self) -> list[str]:
+        self.engine.view("described", self.sql)
+        return self.engine.columns("described")
+
+    def fetchall(self) -> list[tuple]:
+        return list(zip(*(column.to_pylist() for column in self.engine.fetch(self.sql).columns), strict=True))
+
+
+class _Connection:
+    """As much of a DuckDB connection as `Incoming` uses."""
+
+    def __init__(self, engine: SparkEngine) -> None:
+        self._engine, self.register = engine, engine.register
+
+    def sql(self, sql: str) -> _Result:
+        return _Result(self._engine, sql)
+
+    def execute(self, statement: str) -> None:
+        made = re.fullmatch(r"\s*CREATE (?:OR REPLACE )?TEMP (?:TABLE|VIEW) (\w+) AS\s(.*)", statement, re.DOTALL)
+        if not made:
+            raise NotImplementedError(statement)
+        name, sql = made.groups()
+        if (table := name.removeprefix("read_")) in TABLES and table not in FACTS:
+            # A Spark table has no row order. Where two rows disagree, the greater values, or an open end, come last.
+            order = ", ".join(TABLES[table].columns)
+            place = f"row_number() OVER (PARTITION BY {TABLES[table].required[0]} ORDER BY {order})"
+            sql = f"SELECT *, CAST({place} AS BIGINT) AS rowid FROM ({sql}) t"
+        self._engine.view(name, sql)
