@@ -24,7 +24,7 @@ def sample(records: Records, rows: Indices, random: np.random.Generator) -> tupl
 
 
 def word2vec(records: Records, rows: Indices, settings: Settings, random: np.random.Generator) -> Tensor:
-    """Skip-gram vectors, with a row's record as a sentence. They are centred, with a mean square length of 1."""
+    """Skip-gram vectors, with a row's record as a sentence. They are centred and whitened."""
     try:
         from gensim.models import Word2Vec
     except ImportError as error:
@@ -49,18 +49,31 @@ def word2vec(records: Records, rows: Indices, settings: Settings, random: np.ran
             workers=1,  # more would make the result depend on their timing
             seed=int(random.integers(2**31)),
         ).wv
-        centred = vectors.vectors - vectors.vectors.mean(axis=0)
-        table[vectors.index_to_key] = centred / max(np.linalg.norm(centred) / np.sqrt(len(centred)), 1e-6)
-    return torch.from_numpy(table)
+        table[vectors.index_to_key] = vectors.vectors - vectors.vectors.mean(axis=0)
+    return torch.from_numpy(table) @ whitening(torch.from_numpy(table))
+
+
+def whitening(vectors: Tensor) -> Tensor:
+    """A matrix that evens out the vectors' directions and gives them a length near 1.
+
+    What reads the vectors is linear, so it can express the same with or without. But without, a few directions hold
+    most of the variance, and training would stop before it had found the others.
+    """
+    variances, directions = torch.linalg.eigh((vectors.T @ vectors).double() / len(vectors))
+    floor = variances.mean() / 10 + 1e-12
+    return (directions / ((variances + floor) * len(variances)).sqrt() @ directions.T).float()
 
 
 class VisitLayers(nn.Module):
     """Med2Vec's visit vector, from the sum of the visit's token vectors."""
 
+    whitening: Tensor
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.code_bias = nn.Parameter(torch.zeros(width))
         self.visit = nn.Linear(width, width)
+        self.register_buffer("whitening", torch.eye(width))
 
     def forward(self, sums: Tensor) -> Tensor:
         return self.visit((sums + self.code_bias).relu()).relu()
@@ -117,3 +130,4 @@ def med2vec(
         optimiser.step()
     table.requires_grad_(False)
     layers.requires_grad_(False)
+    layers.whitening.copy_(whitening(layers.beyond_empty(sums.detach())))

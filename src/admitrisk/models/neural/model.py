@@ -139,7 +139,7 @@ class ContentModel(SequenceModel):
     reasons = GruModel.reasons
 
     def patient_vectors(self, inputs: Inputs) -> Floats:
-        """For each row, theta joined to the state after its last visit."""
+        """For each row, theta joined to the state after its last visit, which is scaled to a length below 1."""
         return applying.patient_vectors(cast(networks.Content, self.network), self.encoding.records(inputs))
 
     def concept_embeddings(self) -> tuple[list[str], Floats]:

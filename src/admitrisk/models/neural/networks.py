@@ -183,7 +183,9 @@ class Content(Gru):
         return -(present * scores).sum()
 
     def patient_vectors(self, batch: Batch) -> Tensor:
-        return torch.cat([self.posterior(batch)[0], self.state(batch)], dim=1)
+        # Theta's unit is the prior's deviation. At its own length, which grows with `hidden`, the state would drown it
+        # and clusters would follow the latest visit.
+        return torch.cat([self.posterior(batch)[0], self.state(batch) / self.settings.hidden**0.5], dim=1)
 
 
 class GruWord2vec(Gru):
@@ -255,4 +257,4 @@ class Med2vecRegression(Word2vecRegression):
         embeddings.med2vec(self.embedding, self.layers, records, rows, self.settings, random)
 
     def scores(self, batch: Batch) -> Tensor:
-        return self.layers.beyond_empty(batch.visit_sums(self.embedding)) @ self.output
+        return self.layers.beyond_empty(batch.visit_sums(self.embedding)) @ (self.layers.whitening @ self.output)

@@ -1,7 +1,7 @@
 """A GRU and a running sum over packed visits.
 
-The GRU computes what `torch.nn.GRU` does. On a processor that one records a dozen operations a step and forms the weights'
-gradient anew at each; here the loop holds only what depends on the step before, and the rest is done for all at once.
+The GRU computes what `torch.nn.GRU` does. On a processor that one records a dozen operations a step and forms the
+weights' gradient anew at each. Here the loop holds only what depends on the step before; the rest is done at once.
 """
 
 from itertools import pairwise

@@ -16,22 +16,22 @@ Weight = Annotated[float, Field(ge=0)]
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
 
-    embedding: Size = 64
-    hidden: Size = 64
+    embedding: Size = 32
+    hidden: Size = 32
     topics: Size = 16
     inference: Size = 64
     topic_weight: Weight = 1
     look_back: Count = 300
     embedding_epochs: Count = 3
     side: bool = True
-    side_penalty: Weight = 200  # precision of a Gaussian prior on each coefficient, so more rows outweigh it
-    dropout: Share = 0.2
-    code_dropout: Share = 0.1
+    side_penalty: Weight = 100  # precision of a Gaussian prior on each coefficient, so more rows outweigh it
+    dropout: Share = 0.4
+    code_dropout: Share = 0.25
     visit_dropout: Share = 0.05
-    weight_decay: Annotated[float, Field(ge=0, le=1)] = 0.1
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.003
-    averaging: Weight = 1  # epochs
-    batch: Count = 128
+    weight_decay: Annotated[float, Field(ge=0, le=1)] = 0.3
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.01
+    averaging: Weight = 2  # epochs
+    batch: Count | None = None  # rows; by default it grows with the cohort
     epochs: Count = 40
     patience: Count = 3
     validation: Annotated[float, Field(ge=0.05, le=0.5)] = 0.2

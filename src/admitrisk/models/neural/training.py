@@ -56,6 +56,11 @@ def processor(threads: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def default_batch(rows: int) -> int:
+    """About 100 steps an epoch, so that the other defaults mean much the same for a small cohort and a large one."""
+    return min(max(rows // 100, 64), 512)
+
+
 class Learner:
     """A network in training, and the moving average of its weights, which is what predicts."""
 
@@ -81,7 +86,7 @@ class Learner:
         if settings.visit_dropout:
             kept = random.random(self.records.offsets[-1], dtype=np.float32) >= settings.visit_dropout
             kept[self.records.offsets[1:] - 1] = True
-        groups = shuffled_groups(self.records, self.rows, settings.batch, random)
+        groups = shuffled_groups(self.records, self.rows, settings.batch or default_batch(len(self.rows)), random)
         for rows in groups:
             self.step(pack(self.records, rows, kept).to(self.device, torch.float32), len(groups))
 
