@@ -155,9 +155,10 @@ def test_a_report_gives_away_no_count_of_1_to_10(people, seed, intercept, decima
         cells = [~np.any([c for c in cells if c is not None], axis=0) if cell is None else cell for cell in cells]
         assert [str(outcome[cell].sum()) for cell in cells] == list(part["Admitted"])
         breakdowns.append(cells)
-        sizes, shares = pd.to_numeric(part["Patients"]), pd.to_numeric(part["Flagged (%)"], errors="coerce") / 100
-        assert not revealing(*(sizes * shares).dropna(), *(sizes * (1 - shares)).dropna())
-        assert shares.isna().sum() != 1
+        assert (part["Flagged (%)"] == "").sum() != 1
+    for table in (table for table in page.tables() if table.name in ("subgroups", "index_dates")):
+        for size, share in ((line[-8], line[-1]) for line in table.rows if line[-1] is not None):  # before rounding
+            assert not revealing(size * share, size * (1 - share))
     for _, part in tables["table_1"].query("Test == 'Fisher'").groupby("Kind"):
         cells = [validation.features.column(name) != 0 for name in part["Characteristic"] if name != "All others"]
         breakdowns.append([*cells, ~np.any(cells, axis=0)])

@@ -37,7 +37,7 @@ class _Result:
 def write_comparison(comparison: Comparison, folder: Path) -> Path:
     """Write `compare.html` and `compare.csv`, with the page's other tables beside them."""
     said, outcome = words(comparison), np.asarray(comparison.outcome, dtype=bool)
-    notes = [*comparison.notes, *(f"{model.name}: {note}" for model in comparison.models for note in model.notes)]
+    notes = [*comparison.notes, *(f"{m.name}: {' '.join(m.notes)}" for m in comparison.models if m.notes)]
     if any(model.own for model in comparison.models):
         notes.append("An existing score is taken as given. If it was computed after an index date, it has an edge.")
     page = Page(f"Models of {said.topic}, compared", comparison.method, notes=notes, simulated=comparison.simulated)
