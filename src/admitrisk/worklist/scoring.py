@@ -1,43 +1,197 @@
-"""`score`: the ranked list."""
+"""`score`: rank everyone eligible, keep the run in the store's history, and write the list."""
 
-from datetime import date, timedelta
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from admitrisk import progress
-from admitrisk.evaluation import tier_names
-from admitrisk.files import write_csv
+from admitrisk.errors import InputError
 from admitrisk.questions.question import READMISSION, Day, day_of
-from admitrisk.store import DEFAULT_STORE
-from admitrisk.workflows.risks import risks
-from admitrisk.workflows.saved import SavedModel
+from admitrisk.store import DEFAULT_STORE, Store
+from admitrisk.workflows.profile import RAREST_SHARE
+from admitrisk.workflows.risks import Risks, risks
+from admitrisk.workflows.saved import SavedModel, check_folder
+from admitrisk.workflows.study import flow_text, sensitive_list
+from admitrisk.worklist import audit, database, freshness, history
+from admitrisk.worklist.history import Run, Seen
+from admitrisk.worklist.list_files import check_name, write_list
+from admitrisk.worklist.listing import ASSOCIATIONS, Listing
+from admitrisk.worklist.outreach import Statuses
+from admitrisk.worklist.roster import Positions, Roster, display_column
+
+# People may be called from a list this recent, so it also leaves off those who died or entered hospice since.
+STILL_IN_USE = timedelta(31)
+
+
+@dataclass(frozen=True)
+class _Output:
+    out: Path | None
+    top: int | None
+    by: str | None
+    unmask: bool
 
 
 def score(
-    model: str | Path,
+    model: str | Path | SavedModel,
     *,
     store: str | Path = DEFAULT_STORE,
     as_of: Day | None = None,
     out: str | Path | None = None,
+    top: int | None = None,
+    by: str | None = None,
     unmask: bool = False,
     force: bool = False,
+    retired: Collection[str] = (),
     memory: str | None = None,
 ) -> pd.DataFrame:
-    """Rank everyone eligible on `as_of`, by default tomorrow."""
+    """The ranked list as of a day, by default tomorrow. Its `attrs` describe the run.
+
+    out      a .csv, .parquet or .xlsx file to write
+    top      keep only this many people who still need a call
+    by       a display column of `people`, such as clinic, within each value of which `top` applies
+    unmask   name sensitive conditions among the reasons
+    force    go on although a feed has stopped or far fewer people are eligible
+    retired  feeds that have ended for good
+    """
     day = day_of("--as-of", as_of) if as_of else date.today() + timedelta(1)
-    saved = SavedModel.open(model)
-    with saved.study(store, memory=memory) as study:
-        rows = risks(study, saved, day, unmask=unmask).rows
-        simulated = study.store.simulated
-    rows = rows.sort_values(["risk", "person_id"], ascending=[False, True], ignore_index=True)
-    listed = rows[["person_id", "risk", "reasons"]].assign(
-        tier=tier_names(rows["risk"], saved.card.tiers), no_claims=rows["no_claims"], as_of=day, model=saved.id
+    saved = model if isinstance(model, SavedModel) else SavedModel.open(model)
+    opened, question = Store(store), saved.card.question
+    output = _checked(_Output(Path(out) if out else None, top, by, unmask), opened)
+    sensitive, past = sensitive_list(opened), history.runs(opened.path)
+    with saved.study(opened, memory=memory) as study:
+        arrived = freshness.arrivals(opened, study.records)
+        notices = freshness.judge_feeds(arrived, day, [retired] if isinstance(retired, str) else retired, force)
+        scored = risks(study, saved, day, unmask=True, most=history.REASONS_KEPT)
+        notices += freshness.judge_count(len(scored.rows), question, day, past, force)
+        roster = Roster.read(opened, study.records, day if day < date.today() - STILL_IN_USE else None)
+    if scored.rows.empty:
+        notices.append(_why_empty(scored, saved, day, set(arrived["source"])))
+    if saved.card.simulated and not opened.simulated:
+        notices.append("The model was trained on simulated data, so these risks must not guide care.")
+    run = Run(
+        question=question,
+        as_of=day,
+        model=saved.id,
+        model_name=f"{saved.folder.resolve().name} ({saved.card.model})",
+        made=datetime.now(UTC),
+        eligible=len(scored.rows),
+        tiers=saved.card.tiers,
+        notices=notices,
+        seen=_seen(scored, saved),
     )
-    listed.insert(0, "rank", listed.index + 1)
-    listed["notice"] = "Simulated data." if simulated else ""
-    if listed.empty and saved.card.question.name == READMISSION:
-        progress.warn("The list is empty: no recent discharge is known yet. Claims arrive months after discharge.")
-    if out:
-        write_csv(listed, Path(out))
-    return listed
+    with progress.step("Making the list"):
+        table = history.run_table(scored.rows, scored.reasons)
+        del scored
+        earlier = history.by_date(past, question.name, day - timedelta(1))
+        listing = Listing(run, table, earlier[-1] if earlier else None, roster, sensitive)
+        return _publish(opened, listing, table, output)
+
+
+def _checked(output: _Output, store: Store) -> _Output:
+    if output.top is not None and output.top < 1:
+        raise InputError(f"--top cannot be {output.top}. Give the number of people that the team can call.")
+    if output.by and output.top is None:
+        raise InputError("--by shares out a capacity, so it needs --top N: the number of calls for each.")
+    if output.out:
+        check_name(output.out)
+        check_folder(output.out.parent)
+    by = display_column("--by", output.by, store.manifest.people_columns) if output.by else None
+    return _Output(output.out, output.top, by, output.unmask)
+
+
+def _publish(store: Store, listing: Listing, scored: pa.Table, output: _Output) -> pd.DataFrame:
+    run, roster = listing.run, listing.roster
+    day = roster.on or max(run.as_of, date.today())
+    with database.opened(store.path) as db, history.lock(store.path):
+        if Store(store.path).manifest.forgotten != store.manifest.forgotten:
+            raise InputError("Someone was erased from the store during this run.\nNothing was scored. Run it again.")
+        statuses = Statuses(roster).catch_up(db)
+        chosen = _within_capacity(listing, statuses, day, output) if output.top else np.arange(len(listing))
+        table = _with_context(listing.rows(chosen, statuses, day, output.unmask), listing, chosen)
+        detail = f"{run.question.name} as of {run.as_of}, model {run.model}, {len(chosen)} rows"
+        audit.record(db, audit.operator(), "score", detail, unmasked=output.unmask)
+        if output.out:
+            write_list(table, output.out, _about(listing, output.unmask))
+        history.keep(store.path, run, scored)
+    for notice in listing.notices[roster.simulated :]:
+        progress.warn(notice)
+    if roster.on and not np.isnat(roster.days("death_date")[listing.person]).all():
+        progress.warn(f"This list is as it stood on {run.as_of}. Some on it have since died.")
+    frame = table.to_pandas(date_as_object=False)
+    frame.attrs = {
+        "question": run.question.name,
+        "as_of": str(run.as_of),
+        "model": run.model,
+        "eligible": run.eligible,
+        "left_off": listing.left_off,
+        "previous_as_of": str(listing.previous.run.as_of) if listing.previous else None,
+        "notices": listing.notices,
+        "simulated": roster.simulated,
+    }
+    return frame
+
+
+def _within_capacity(listing: Listing, statuses: Statuses, day: date, output: _Output) -> Positions:
+    """The riskiest who still need a call. People with no value for `by` are a group of their own."""
+    waiting = np.flatnonzero(listing.needs_call(statuses, day))
+    if not output.by:
+        return waiting[: output.top]
+    group = pd.Series(listing.roster.levels(output.by)[0][listing.person[waiting]])
+    return waiting[group.groupby(group).cumcount().to_numpy() < output.top]
+
+
+def _with_context(table: pa.Table, listing: Listing, chosen: Positions) -> pa.Table:
+    """Add the display columns and, on every row so that no filter loses it, where the list came from."""
+    context = {"as_of": listing.run.as_of, "model": listing.model, "notice": " ".join(listing.notices)}
+    taken = {*table.column_names, *context}
+    for name, column in listing.details(chosen).items():
+        while name.lower() in taken:
+            name += " (people)"
+        taken.add(name.lower())
+        table = table.append_column(name, column)
+    for name, value in context.items():
+        table = table.append_column(name, pa.repeat(value, len(chosen)))
+    return table
+
+
+def _about(listing: Listing, unmask: bool) -> list[tuple[str, str]]:
+    return [
+        *(("Notice", notice) for notice in listing.notices),
+        ("Risk of", listing.outcome),
+        ("As of", str(listing.run.as_of)),
+        ("Change since", str(listing.previous.run.as_of) if listing.previous else "This is the first list."),
+        ("Model", listing.model),
+        ("Reasons", ASSOCIATIONS),
+        ("Sensitive conditions", "Named in this file." if unmask else "Not named in this file."),
+    ]
+
+
+def _seen(scored: Risks, saved: SavedModel) -> Seen:
+    rows, features = scored.rows, scored.inputs.features
+    if not saved.card.period.everyone and rows["no_claims"].any() and not rows["no_claims"].all():
+        covered = np.flatnonzero(~rows["no_claims"])
+        rows, features = rows.iloc[covered], features.take(covered)
+    having = np.bincount(features.values.indices, minlength=len(features.names)).tolist()
+    known = saved.card.profile.feature_shares
+    counts = {n: c for n, c in zip(features.names, having, strict=True) if n in known or c >= RAREST_SHARE * len(rows)}
+    risk = rows["risk"].to_numpy() if len(rows) else np.zeros(1)
+    return Seen(len(rows), float(risk.mean()), float(risk.std()), counts)
+
+
+def _why_empty(scored: Risks, saved: SavedModel, day: date, sources: set[str]) -> str:
+    question = saved.card.question
+    if question.name != READMISSION or scored.cohort.candidates:
+        progress.say(flow_text(scored.cohort))
+        return f"The list is empty: nobody is eligible on {day}. Check that coverage reaches that date."
+    why = f"The list is empty: no discharge in the {question.horizon_text} before {day} was known by then."
+    if "claims" in sources:
+        why += (
+            f" Claims arrive late: one with no known date counts as known {question.claims_lag} months after its end."
+            " To list people in time, load discharges from an EHR or an admission and discharge (ADT) feed."
+        )
+    return why

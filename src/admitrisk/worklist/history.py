@@ -1,0 +1,147 @@
+"""The store's history of runs: one Parquet file for each question, date and model, replaced whole or not at all.
+
+A run holds everyone who was eligible, with reasons unmasked. Who is off the list, and what is masked, is settled each
+time it is read, so that a death, an exclusion or a new policy needs no new run.
+"""
+
+import json
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import BaseFileLock, FileLock
+from pydantic import TypeAdapter
+
+from admitrisk.errors import InputError
+from admitrisk.evaluation import Tier
+from admitrisk.files import private_file, private_folder
+from admitrisk.questions.question import Question
+from admitrisk.worklist.database import FOLDER
+
+FORMAT = 1
+REASONS_KEPT = 8  # enough that three are left after masking
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A run's rows in aggregate, for measuring drift. It leaves out those whom training would have left out."""
+
+    rows: int
+    mean_risk: float
+    spread: float  # the standard deviation of risk
+    features: dict[str, int]  # the rows that have each
+
+
+@dataclass(frozen=True)
+class Run:
+    question: Question
+    as_of: date
+    model: str  # its id
+    model_name: str
+    made: datetime
+    eligible: int
+    tiers: list[Tier]
+    notices: list[str]
+    seen: Seen
+    format: int = FORMAT
+
+
+_RUN = TypeAdapter(Run)
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A run in the history. Its `stamp` changes whenever its file does."""
+
+    run: Run
+    path: Path
+    stamp: tuple[int, ...]
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        try:
+            seen, saved = stamp(path), json.loads(pq.read_schema(path).metadata[b"run"])
+            if saved["format"] > FORMAT:
+                raise InputError(
+                    f"{path} has run format {saved['format']}, and this admitrisk reads up to {FORMAT}. "
+                    "Upgrade admitrisk."
+                )
+            return cls(_RUN.validate_python(saved), path, seen)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged. Delete it, and score that date again.") from error
+
+    def table(self, *columns: str) -> pa.Table:
+        with pq.ParquetFile(self.path) as file:
+            return file.read(list(columns) or None).combine_chunks()
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    try:
+        found = path.stat()
+    except FileNotFoundError:
+        return ()
+    return found.st_ino, found.st_mtime_ns, found.st_size
+
+
+def folder(store: Path) -> Path:
+    return store / FOLDER / "runs"
+
+
+def files(store: Path) -> list[Path]:
+    return sorted(folder(store).glob("[!.]*.parquet"))
+
+
+def lock(store: Path) -> BaseFileLock:
+    """Held while the history changes, so that a run cannot bring back someone who is being erased."""
+    return FileLock(private_folder(store / FOLDER) / "runs.lock", mode=0o600)
+
+
+def runs(store: Path) -> list[Kept]:
+    """Every run, oldest first."""
+    return sorted(map(Kept.open, files(store)), key=lambda kept: (kept.run.as_of, kept.run.made))
+
+
+def by_date(history: list[Kept], question: str, through: date = date.max) -> list[Kept]:
+    """A question's runs up to a day. Where several models scored one date, the last to do so stands for it."""
+    chosen = (kept for kept in history if kept.run.question.name == question and kept.run.as_of <= through)
+    return list({kept.run.as_of: kept for kept in chosen}.values())
+
+
+def until_now(history: list[Kept], question: str) -> list[Kept]:
+    """The runs that lead up to the current list, which is the last. One dated far ahead waits for its day."""
+    return by_date(history, question, date.today() + timedelta(7)) or by_date(history, question)
+
+
+def run_table(rows: pd.DataFrame, reasons: pd.DataFrame) -> pa.Table:
+    """From `workflows.risks`. Each reason is a number in the table's list of wordings."""
+    grouped = reasons.groupby(["feature", "text"], sort=False, observed=True)
+    starts = pa.array(np.searchsorted(reasons["row"], np.arange(len(rows) + 1)), pa.int32())
+    columns = {
+        "person_id": pa.array(rows["person_id"], pa.string()),
+        "risk": pa.array(rows["risk"], pa.float64()),
+        "no_claims": pa.array(rows["no_claims"], pa.bool_()),
+        **{name: pa.array(rows[name]).cast(pa.date32()) for name in ("index_date", "stay_start", "stay_end")},
+        "reasons": pa.ListArray.from_arrays(starts, pa.array(grouped.ngroup(), pa.int32())),
+        "weights": pa.ListArray.from_arrays(starts, pa.array(reasons["contribution"].to_numpy(np.float32))),
+    }
+    return pa.table(columns, metadata={"wordings": json.dumps(grouped.size().index.tolist())}).combine_chunks()
+
+
+def wordings(table: pa.Table) -> list[list[str]]:
+    """Each reason's feature and text."""
+    return json.loads(table.schema.metadata[b"wordings"])
+
+
+def keep(store: Path, run: Run, table: pa.Table) -> None:
+    path = private_folder(folder(store)) / f"{run.question.name}-{run.as_of}-{run.model}.parquet"
+    write(table.replace_schema_metadata(table.schema.metadata | {b"run": _RUN.dump_json(run)}), path)
+
+
+def write(table: pa.Table, path: Path) -> None:
+    with private_file(path) as draft:
+        pq.write_table(table, draft, use_dictionary=False, write_statistics=False)
