@@ -257,6 +257,11 @@ def test_a_refusal_says_where_and_what(write, store, monkeypatch, line, message)
     assert f"{path.name}, {message}" in refusal(path, store=store)
 
 
+def test_an_array_of_resources_loads_even_when_named_as_ndjson(tmp_path, store):
+    (tmp_path / "Patient.ndjson").write_text(json.dumps([PATIENT, PATIENT | {"id": "q"}]))
+    assert admitrisk.load(tmp_path / "Patient.ndjson", store=store).rows == {"people": 2}
+
+
 def test_a_bad_resource_can_be_set_aside(write, store):
     result = admitrisk.load(write(PATIENT, encounter("e", end="never")), store=store, skip_bad_rows=True)
     assert (result.rows, result.set_aside) == ({"people": 1}, 1)

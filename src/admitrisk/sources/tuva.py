@@ -81,7 +81,7 @@ def _stamps() -> dict[str, Field]:
 
 
 def _claims_tables(files: dict[str, list[Input]], context: Context) -> dict[str, str]:
-    tables = {}
+    tables: dict[str, str] = {}
     if files["eligibility"]:
         spans = {
             "start_date": Date("enrollment_start_date", required=True),

@@ -45,8 +45,8 @@ def head(input: Input, size: int = 2**16) -> str:
 def resources(input: Input, context: Context) -> Iterator[Found]:
     first, _, rest = head(input).partition("\n")
     by_line = input.name.lower().endswith((".ndjson", ".jsonl")) or (first.startswith("{") and rest.startswith("{"))
-    # A pretty-printed resource is sometimes saved as .ndjson.
-    by_line = by_line and first.strip() != "{"
+    # A pretty-printed resource or an array is sometimes saved as .ndjson.
+    by_line = by_line and first.strip() != "{" and not first.startswith("[")
     encoding = json.detect_encoding(input.head(4))
     with input.open() as file:
         text = io.TextIOWrapper(file, encoding=encoding)
