@@ -49,6 +49,13 @@ def test_a_wrong_password_is_refused_and_not_repeated(server, site, monkeypatch)
     assert not site.store.exists()
 
 
+def test_another_kind_of_address_is_not_repeated_as_a_missing_file(server, site):
+    for address in ("jdbc:" + server.url.replace("@", ":s3cret@"), "host=127.0.0.1 password=s3cret"):
+        with pytest.raises(InputError, match="postgresql:// addresses") as caught:
+            load(address, store=site.store)
+        assert "s3cret" not in str(caught.value)
+
+
 @pytest.mark.parametrize(
     ("old", "new"), [("@", ":s3cret@"), ("@", ":s3/cr@t@"), ("/postgres", "/postgres?password=s3cret")]
 )

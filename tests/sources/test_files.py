@@ -129,6 +129,8 @@ def test_a_refusal_gives_the_line_that_an_editor_shows(site):
         (HEADER.encode() + b"\xc3\xa9\x81\x8d,ip,2024-01-05,\n", "line 2: this is not utf-8 text"),
         ("person_id,setting,start_date,Start Date\n", "more than one column named start_date"),
         ("person_id,setting,start_date,knwon_date\n", 'a column "knwon_date" and none named known_date'),
+        ("person_id,setting,start_date\na,ip,2024-01-05\n" + HEADER, "line 3: the row has 4 values"),
+        (HEADER + "person_id,setting,end_date,start_date\n", 'line 2, setting: "setting" is not'),
         ("", "is empty"),
         (gzip.compress((HEADER + "a,ip,2024-01-05,\n" * 9000).encode())[:-12], "damaged or cut short"),
         (b"PAR1 and no more", "damaged or cut short"),

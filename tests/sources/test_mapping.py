@@ -1,3 +1,6 @@
+import io
+
+import pandas as pd
 import pytest
 
 CLAIMS = """\
@@ -76,6 +79,15 @@ def test_otherwise_covers_values_that_are_not_listed_but_not_empty_ones(site, ma
 )
 def test_a_fault_in_a_mapping_is_named(site, mapping, old, new, words):
     assert words in site.refusal({"claims_1.csv": CLAIMS}, mapping=mapping(MAPPING.replace(old, new)))
+
+
+def test_the_draft_names_a_sheet_by_its_workbook(site, mapping):
+    book = io.BytesIO()
+    pd.DataFrame({"MRN": ["007"], "DOB": ["1940-03-25"]}).to_excel(book, index=False)
+    files = {"list [new].xlsx": book.getvalue()}
+    draft = site.refusal(files).partition("site.toml:\n")[2]
+    assert ".xlsx/Sheet1" in draft
+    assert site.load(files, mapping=mapping(draft)).rows == {"people": 1}
 
 
 def test_the_draft_for_an_ordinary_export_works_as_it_stands(site, mapping):

@@ -17,7 +17,8 @@ from admitrisk.sources.inputs import Input, Scan
 if TYPE_CHECKING:
     import psycopg
 
-URL = re.compile(r"(?i)([a-z][a-z0-9+]+):/")
+# Other ways of writing a connection count too, so that none is repeated in a message as a missing file.
+URL = re.compile(r"(?is)[a-z][a-z0-9+:]+:/|.*\bpassword\s*=")
 # Tables and views that the user may read, with their columns. A partition is read through its parent.
 TABLES = """
 SELECT c.relname, array_agg(a.attname::text ORDER BY a.attnum)
@@ -99,8 +100,9 @@ def database_tables(url: str, schema: str | None, scratch: Path) -> Iterator[lis
         settings: dict[str, Any] = {"connect_timeout": 20, **psycopg.conninfo.conninfo_to_dict(url)}
     except psycopg.Error:
         raise InputError("The database address is not valid. Write postgresql://USER@HOST:PORT/DATABASE.") from None
+    settings.update(client_encoding="UTF8", application_name="admitrisk")
     try:
-        connection = psycopg.connect(**settings | {"client_encoding": "UTF8", "application_name": "admitrisk"})
+        connection = psycopg.connect(**settings)
     except psycopg.Error as error:
         raise InputError(
             f"Cannot connect to the database: {str(error).strip()}"

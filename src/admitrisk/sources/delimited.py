@@ -48,7 +48,7 @@ def _is_wide(data: bytes) -> bool:
 
 
 def find_layout(text: str, delimiters: str = DELIMITERS) -> Layout:
-    """The header is the earliest of the first rows with the most words in separate cells, under any delimiter."""
+    """The header is the first row that names `person_id`, else the first with the most words in separate cells."""
     best, layout = (False, 0), Layout(",", [], 0, True, [])
     for delimiter in (each for each in delimiters if each in text or each == delimiters[0]):
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
@@ -59,7 +59,8 @@ def find_layout(text: str, delimiters: str = DELIMITERS) -> Layout:
                 rows.append(row)
                 ends.append(reader.line_num)
         for at, row in enumerate(rows[:TITLE_ROWS]):
-            score = (any(map(PERSON_ID.fullmatch, row)), sum(map(bool, map(WORD.search, row))))
+            words = sum(map(bool, map(WORD.search, row)))
+            score = (True, min(words, 2)) if any(map(PERSON_ID.fullmatch, row)) else (False, words)
             if score > best:
                 header = [cell.strip() for cell in row]
                 best, layout = score, Layout(delimiter, header, ends[at], ends[at] == at + 1, rows[at + 1 :])

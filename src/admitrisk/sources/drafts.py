@@ -1,8 +1,10 @@
 """Tables that no format knows: saying so, and drafting a mapping from their headers."""
 
+import glob
 import json
 import re
 from difflib import get_close_matches
+from pathlib import PurePath
 
 from admitrisk.errors import InputError
 from admitrisk.sources.inputs import Input, squash
@@ -74,7 +76,8 @@ def _likely_tables(input: Input) -> list[str]:
 
 def _block(input: Input, table: str) -> str:
     guesses = _guess(input, table)
-    lines = [f"[[{table}]]", f"file = {_quoted(input.name)}"]
+    file = PurePath(input.label.replace(f", sheet {input.name}", "")).name + "/" if input.kind == "sheet" else ""
+    lines = [f"[[{table}]]", f"file = {_quoted(glob.escape(file + input.name))}"]
     for column in schema.TABLES[table].columns:
         if found := guesses.get(column):
             lines.append(f"{column} = {_quoted(found if len(found) > 1 else found[0])}")

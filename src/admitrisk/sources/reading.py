@@ -59,7 +59,7 @@ class Reading:
         used = list(dict.fromkeys(at for at in self.positions if at is not None))
         filled = " ".join(f"WHEN c{at} >= '0' AND c{at} < '~' THEN true" for at in used[:2])
         anything = f"tidy(concat({', '.join(f'c{at}' for at in used)})) IS NOT NULL" if used else "true"
-        again = " AND ".join(f"c{at} = {literal(self.input.header[at])}" for at in used[:2] or [0])
+        again = " AND ".join(f"c{at} = {literal(self.input.header[at])}" for at in used or [0])
         keep = f"CASE WHEN _fault IS NOT NULL THEN true WHEN {again} THEN false {filled} ELSE {anything} END"
         rows = f"SELECT {', '.join([*cells, '*'])} FROM ({scan}) WHERE {keep}"
         if not self.where:

@@ -12,8 +12,12 @@ FROM {years}
 
 -- step: conditions
 -- One row for each flag that is set. A flag describes the whole year, so any earlier date would show the future.
+-- In the year of death that date comes after it, where nothing can use the flag.
 SELECT *
-FROM (SELECT person_id, unnest([{flags}]) AS code, 'icd9' AS system, make_date(year, 12, 31) AS date FROM {years})
+FROM (
+    SELECT person_id, unnest([{flags}]) AS code, 'icd9' AS system, make_date(year, 12, 31) AS date
+    FROM {years} WHERE death_date IS NULL
+)
 WHERE code IS NOT NULL
 
 -- step: amounts
@@ -21,7 +25,7 @@ WHERE code IS NOT NULL
 SELECT person_id, date, name, CAST(amount AS VARCHAR) AS value
 FROM (
     SELECT person_id, make_date(year, 12, 31) AS date, unnest({names}) AS name, unnest([{amounts}]) AS amount
-    FROM {years}
+    FROM {years} WHERE death_date IS NULL
 )
 WHERE amount IS NOT NULL
 
