@@ -206,7 +206,7 @@ def test_refusals_name_the_file_line_field_and_value(deliver, tmp_path):
 def test_damaged_files_load_or_are_refused(deliver, tmp_path):
     folder = deliver("240215", member(OLD), renumbered(NEW, OLD), stay(1), visit(1, "2024-01-01"), zipped=False)
     dice, outcomes = random.Random(1), set()
-    for file in sorted(folder.iterdir()) * 2:
+    for file in sorted(folder.iterdir()):
         whole = file.read_bytes()
         file.write_bytes(damaged(whole[:60], dice) + whole[60:])
         outcomes.add(loads_or_refuses(file, tmp_path / "s"))

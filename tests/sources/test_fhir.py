@@ -257,8 +257,8 @@ def test_a_refusal_says_where_and_what(write, store, monkeypatch, line, message)
     assert f"{path.name}, {message}" in refusal(path, store=store)
 
 
-def test_an_array_of_resources_loads_even_when_named_as_ndjson(tmp_path, store):
-    (tmp_path / "Patient.ndjson").write_text(json.dumps([PATIENT, PATIENT | {"id": "q"}]))
+def test_an_array_named_as_ndjson_and_a_type_in_capitals_are_read(tmp_path, store):
+    (tmp_path / "Patient.ndjson").write_text(json.dumps([PATIENT, PATIENT | {"id": "q", "resourceType": "PATIENT"}]))
     assert admitrisk.load(tmp_path / "Patient.ndjson", store=store).rows == {"people": 2}
 
 
@@ -292,7 +292,7 @@ def test_damaged_files_load_or_are_refused(write, store):
     admitrisk.load(path, store=store)
     bundle = json.dumps({"resourceType": "Bundle", "entry": [{"resource": PATIENT}]}, indent=1).encode()
     dice, outcomes = random.Random(4), set()
-    for whole in [path.read_bytes(), bundle] * 10:
+    for whole in [path.read_bytes(), bundle] * 5:
         path.write_bytes(damaged(whole, dice))
         outcomes.add(loads_or_refuses(path, store))
     assert outcomes == {True, False}

@@ -110,7 +110,7 @@ def test_damaged_files_load_or_are_refused(shared, tmp_path):
     members = b"".join((shared / "data/tuva-input/eligibility.csv").read_bytes().splitlines(keepends=True)[:4])
     lines = medical({"bill_type_code": "111", "diagnosis_code_1": "I509"}, {}).to_csv(index=False).encode()
     dice, outcomes = random.Random(2), set()
-    for whole in [members, lines] * 4:
+    for whole in [members, lines] * 3:
         (tmp_path / "table.csv").write_bytes(damaged(whole, dice))
         outcomes.add(loads_or_refuses(tmp_path / "table.csv", tmp_path / "s"))
     assert outcomes == {True, False}

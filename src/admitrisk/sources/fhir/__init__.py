@@ -36,6 +36,7 @@ READERS: dict[str, Callable[[Node, str], Iterator[Row]]] = {
     "Observation": clinical.observation,
     "ExplanationOfBenefit": benefits.claim,
 }
+_SPELLINGS = {kind.lower(): kind for kind in READERS}
 # Every row has its resource's id and type, its number in the load, and when it was last changed.
 _EVERY = "id resource serial:number updated:date instant:number"
 _FACT = "person encounter void:flag date:date"
@@ -142,7 +143,7 @@ def _rows(found: documents.Found, serial: int) -> tuple[dict[str, object], list[
     kind = top.needs("resourceType", top.text("resourceType"))
     if kind == documents.DELETION:
         return {}, [("skipped", {"why": "bundle entries delete a resource, so load a full extract with --replace"})]
-    if kind not in READERS:
+    if (kind := _SPELLINGS.get(kind.lower(), kind)) not in READERS:
         return {}, []
     resource = Node(found.resource, kind)
     alias = key(found.url.encode(errors="replace").decode()) if found.url else None
