@@ -36,6 +36,11 @@ def test_a_topic_that_lowers_the_risk_on_balance_is_no_reason():
     }
 
 
+def test_a_count_of_conditions_speaks_through_the_conditions():
+    ill = {"count:hcc": (2, 0.8), "hcc:130": (1, 0.1), "hcc:1": (1, 0), "age": (70, 0.45)}
+    assert reasons_of(hidden=["hcc:1"], ill=ill) == {"ill": "Heart failure; age 70"}
+
+
 def test_a_hidden_reason_gives_way_to_the_next():
     assert reasons_of(hidden=["hcc:1"], a={"hcc:1": (1, 2), "count:emergency": (3, 0.2)}) == {"a": "3 emergency visits"}
 

@@ -103,7 +103,7 @@ class Health:
         )
 
     def findings(self) -> list[str]:
-        """What would spoil a model, each with its remedy. They give shares, not counts, so that a page can show them."""
+        """What would spoil a model, each with its remedy. They give shares, not counts, so a page can show them."""
         found = []
         if not self.stays:
             found.append("There is no inpatient stay, so there is no outcome to learn. Check the setting column.")

@@ -12,6 +12,7 @@ from admitrisk.features.labels import describe, topic
 
 LEAST_CONTRIBUTION = 0.01  # log-odds; anything smaller is not worth a reader's time
 ON_THE_LIST = 3
+COUNTED = ("hcc", "ccs", "drug", "px")
 
 
 def strongest(contributions: Matrix, features: Matrix, hidden: Callable[[str], bool], most: int) -> pd.DataFrame:
@@ -20,6 +21,7 @@ def strongest(contributions: Matrix, features: Matrix, hidden: Callable[[str], b
     Features on one topic, such as three measures of admissions, make one reason. It counts only if together they raise
     the risk, and is worded by the strongest. A hidden feature leaves no trace: the next reason takes its place.
     """
+    contributions = _shared_out(contributions, features)
     names = [name for name in contributions.names if not hidden(name)]
     values = contributions.select(names).values
     topics, kinds = pd.factorize(pd.Index([topic(name) for name in names], dtype="str"))
@@ -61,6 +63,21 @@ def sentences(reasons: pd.DataFrame, rows: int) -> pd.Series:
             text = "; " + text.map({words: _mid_sentence(words) for words in text.unique()}).astype("str")
         line += text.reindex(line.index, fill_value="")
     return line
+
+
+def _shared_out(contributions: Matrix, features: Matrix) -> Matrix:
+    """Give what a count of conditions, drugs or procedures adds to those counted, in equal parts.
+
+    "Heart failure" tells a nurse more than "5 serious conditions".
+    """
+    counts = [f"count:{kind}" for kind in COUNTED]
+    counted = [name for name in features.names if name.partition(":")[0] in COUNTED]
+    names = sorted({*contributions.names, *counted} - {*counts})
+    each = contributions.select(counts).values.toarray() / np.maximum(features.select(counts).values.toarray(), 1)
+    members = features.select(counted).values
+    kind = np.array([COUNTED.index(name.partition(":")[0]) for name in counted], dtype=np.intp)
+    members.data = each[np.repeat(np.arange(len(each)), np.diff(members.indptr)), kind[members.indices]]
+    return Matrix(contributions.select(names).values + Matrix(members, counted).select(names).values, names)
 
 
 def _worth_saying(name: str) -> bool:
