@@ -1,22 +1,24 @@
 """`score`: rank everyone eligible, keep the run in the store's history, and write the list."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from admitrisk import progress
+from admitrisk.engine.spark_session import Compute
 from admitrisk.errors import InputError
 from admitrisk.questions.question import READMISSION, Day, day_of
 from admitrisk.store import DEFAULT_STORE, Store
 from admitrisk.workflows.profile import RAREST_SHARE
 from admitrisk.workflows.risks import Risks, risks
 from admitrisk.workflows.saved import SavedModel, check_folder
-from admitrisk.workflows.study import flow_text, sensitive_list
+from admitrisk.workflows.study import flow_text, open_store, sensitive_list
 from admitrisk.worklist import audit, database, freshness, history
 from admitrisk.worklist.history import Run, Seen
 from admitrisk.worklist.list_files import check_name, write_list
@@ -39,7 +41,7 @@ class _Output:
 def score(
     model: str | Path | SavedModel,
     *,
-    store: str | Path = DEFAULT_STORE,
+    store: str | Path | Mapping[str, Any] = DEFAULT_STORE,
     as_of: Day | None = None,
     out: str | Path | None = None,
     top: int | None = None,
@@ -48,6 +50,8 @@ def score(
     force: bool = False,
     retired: Collection[str] = (),
     memory: str | None = None,
+    engine: Any = None,
+    master: str | None = None,
 ) -> pd.DataFrame:
     """The ranked list as of a day, by default tomorrow. Its `attrs` describe the run.
 
@@ -57,10 +61,11 @@ def score(
     unmask   name sensitive conditions among the reasons
     force    go on although a feed has stopped or far fewer people are eligible
     retired  feeds that have ended for good
+    engine   "duckdb", "spark" or a SparkSession
     """
     day = day_of("--as-of", as_of) if as_of else date.today() + timedelta(1)
     saved = model if isinstance(model, SavedModel) else SavedModel.open(model)
-    opened, question = Store(store), saved.card.question
+    opened, question = open_store(store, Compute.of(memory, engine, master)), saved.card.question
     output = _checked(_Output(Path(out) if out else None, top, by, unmask), opened)
     sensitive, past = sensitive_list(opened), history.runs(opened.path)
     with saved.study(opened, memory=memory) as study:
