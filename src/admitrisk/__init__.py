@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from admitrisk.workflows.phenotypes import phenotypes as phenotypes
     from admitrisk.workflows.sensitivity import sensitivity as sensitivity
     from admitrisk.workflows.train import train as train
+    from admitrisk.worklist.erasing import forget as forget
+    from admitrisk.worklist.monitoring import monitor as monitor
     from admitrisk.worklist.scoring import score as score
+    from admitrisk.worklist.web.serving import serve as serve
 
 _VERBS = {
     "demo": "demonstration",
@@ -31,6 +34,9 @@ _VERBS = {
     "train": "workflows.train",
     "evaluate": "workflows.evaluate",
     "score": "worklist.scoring",
+    "serve": "worklist.web.serving",
+    "monitor": "worklist.monitoring",
+    "forget": "worklist.erasing",
     "compare": "workflows.compare",
     "sensitivity": "workflows.sensitivity",
     "phenotypes": "workflows.phenotypes",

@@ -22,6 +22,7 @@ from admitrisk.workflows.export import Request, Written
 FORMATS = {
     "tables": "workflows.export_tables",
     "meds": "workflows.export_meds",
+    "fhir": "worklist.fhir",
 }
 
 

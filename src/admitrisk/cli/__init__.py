@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from admitrisk import progress
-from admitrisk.cli import check, comparing, export, load, modelling, phenotypes, scoring, simulating
+from admitrisk.cli import accounts, check, comparing, export, load, modelling, phenotypes, scoring, simulating, worklist
 from admitrisk.errors import InputError
 
 # In the order that help lists them.
@@ -20,10 +20,17 @@ COMMANDS = (
     modelling.train,
     modelling.evaluate,
     scoring.score,
+    worklist.serve,
+    scoring.monitor,
     comparing.compare,
     comparing.sensitivity,
     phenotypes.phenotypes,
     export.export,
+    worklist.forget,
+    worklist.audit,
+    worklist.outreach,
+    accounts.users,
+    accounts.tokens,
 )
 
 

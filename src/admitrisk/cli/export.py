@@ -12,7 +12,7 @@ from admitrisk.cli.common import DEFAULT_STORE, JsonOption, StoreOption, command
 
 @with_asking
 def export(
-    format: Annotated[str, typer.Argument(metavar="FORMAT", help="tables or meds.")],
+    format: Annotated[str, typer.Argument(metavar="FORMAT", help="tables, meds, or fhir for the current lists.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder, or an earlier export.")],
     store: StoreOption = DEFAULT_STORE,
     unmask: Annotated[bool, typer.Option("--unmask", help="Include sensitive conditions: a whole copy.")] = False,
@@ -28,6 +28,9 @@ def export(
     result = run(format, out=out, store=store, unmask=unmask, model=model, **asking)
     lines = [f"Exported {'simulated ' * result.simulated}data as {result.format}:"]
     lines += [f"  {table:<13}{rows:>12,} rows" for table, rows in result.rows.items()]
+    if result.format == "fhir":
+        lines.append(f"Sensitive conditions are {'named' if unmask else 'not named'} among the reasons.")
+        return finish(asdict(result), as_json, lines=lines, wrote=[out], then=command_line("serve", store=store))
     if result.masked is None:
         lines.append("This is a whole copy, with sensitive conditions.")
     else:

@@ -59,3 +59,43 @@ def score(
         lines.append(f"Left off: {', '.join(left_off)}")
     then = command_line("serve", store=store)
     finish({"rows": len(listed), **run, "out": out}, as_json, lines=lines, wrote=[out], then=then)
+
+
+def monitor(
+    model: ModelArgument,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The page's folder. Default: MODEL/monitoring.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="Leave out lists made as of a later day.")] = None,
+    complete_through: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The last day whose stays are all in the store.")
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    memory: MemoryOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show how past lists turned out and what has drifted. The exit status is 3 if anything needs attention."""
+    from admitrisk.reports.monitoring import advice
+
+    found = admitrisk.monitor(
+        model, store=store, out=out, until=until, complete_through=complete_through, memory=memory
+    )
+    runs = [
+        {
+            "as_of": week.as_of,
+            "rows": week.rows,
+            "drifted": week.drifted,
+            "complete": week.outcome is not None,
+            "auc": week.outcome and week.outcome.auc and week.outcome.auc.value,
+        }
+        for week in found.runs
+    ]
+    lines = [
+        f"Lists: {len(runs)}, of which {sum(week.outcome is not None for week in found.runs)} have complete outcomes."
+    ]
+    lines += [f"Alert: {alert.text}" for alert in found.alerts] + advice(found.alerts) or ["Nothing calls for action."]
+    result = {"alerts": [vars(alert) for alert in found.alerts], "runs": runs, "report": found.report}
+    then = command_line("check", store=store) if found.alerts else command_line("serve", store=store)
+    finish(result, as_json, lines=lines, wrote=[found.report], then=then)
+    if found.alerts:
+        raise typer.Exit(ALERT)

@@ -87,7 +87,8 @@ class Statuses:
     def catch_up(self, db: Database) -> "Statuses":
         with self._turn:
             sql = f"SELECT id, person_id, day, {', '.join(FIELDS)} FROM outreach WHERE id > ? ORDER BY id"
-            for self._read_to, person_id, day, status, snooze_until, owner in db.read(sql, [self._read_to]):
+            for number, person_id, day, status, snooze_until, owner in db.read(sql, [self._read_to]):
+                self._read_to = number
                 if (at := self._roster.position(person_id)) < 0:
                     continue
                 if status is not None:

@@ -1,0 +1,168 @@
+"""`users` and `tokens`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from admitrisk.cli.common import DEFAULT_STORE, JsonOption, StoreOption, command_line, finish
+from admitrisk.errors import InputError
+
+users = typer.Typer(name="users", no_args_is_help=True, help="Manage who can sign in to the worklist.")
+tokens = typer.Typer(name="tokens", no_args_is_help=True, help="Manage the API's tokens.")
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+Only = Annotated[
+    str | None, typer.Option(metavar="COLUMN=VALUE", help="Show only people with this value, such as clinic=North.")
+]
+MAY_UNMASK = "Allow showing sensitive conditions on request."
+
+
+@users.command("add")
+def add_user(
+    name: Name,
+    only: Only = None,
+    may_unmask: Annotated[bool, typer.Option("--may-unmask", help=MAY_UNMASK)] = False,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Add a user. The password is asked for, or read from standard input."""
+    from admitrisk.worklist import accounts, database
+
+    with database.opened(store) as db:
+        accounts.check_new(db, name)
+        limit = _limit(only, store)
+        accounts.add_user(db, name, _password(), limit=limit, may_unmask=may_unmask)
+        line = f"Added {name}, who {accounts.rights(accounts.existing(db, accounts.USER, name))}."
+    finish({}, False, lines=[line], wrote=[], then=command_line("serve", store=store))
+
+
+@users.command("set")
+def set_rights(
+    name: Name,
+    only: Only = None,
+    everyone: Annotated[bool, typer.Option("--everyone", help="Lift the limit.")] = False,
+    may_unmask: Annotated[bool | None, typer.Option("--may-unmask/--may-not-unmask", help=MAY_UNMASK)] = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Change what a user may see. It holds from their next request."""
+    from admitrisk.worklist import accounts, database
+
+    if only is not None and everyone:
+        raise InputError("Give --only or --everyone, not both.")
+    with database.opened(store) as db:
+        user = accounts.existing(db, accounts.USER, name)
+        limit = None if everyone else _limit(only, store) or user.limit
+        accounts.set_rights(db, name, limit, user.may_unmask if may_unmask is None else may_unmask)
+        typer.echo(f"{user.name} {accounts.rights(accounts.existing(db, accounts.USER, name))}.")
+
+
+@users.command("password")
+def set_password(name: Name, store: StoreOption = DEFAULT_STORE) -> None:
+    """Give a user a new password, and sign them out everywhere."""
+    from admitrisk.worklist import accounts, database
+
+    with database.opened(store) as db:
+        accounts.set_password(db, accounts.existing(db, accounts.USER, name).name, _password())
+    typer.echo(f"{name} has a new password.")
+
+
+@users.command("link")
+def link(
+    name: Name,
+    address: Annotated[
+        str | None, typer.Option(metavar="URL", help="The server's. Default: where it last ran.")
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Print a link that signs a user in once, within an hour."""
+    from admitrisk.worklist import accounts, database
+
+    with database.opened(store) as db:
+        typer.echo(
+            (address or accounts.last_address(db) or "http://127.0.0.1:8000").rstrip("/") + accounts.new_link(db, name)
+        )
+
+
+@users.command("list")
+def list_users(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
+    """List the users and what each may see."""
+    _list("user", store, as_json)
+
+
+@users.command("remove")
+def remove_user(name: Name, store: StoreOption = DEFAULT_STORE) -> None:
+    """Remove a user at once. Their notes and their entries in the audit log stay."""
+    _remove("user", name, store)
+
+
+@tokens.command("add")
+def add_token(
+    name: Name,
+    only: Only = None,
+    may_unmask: Annotated[bool, typer.Option("--may-unmask", help=MAY_UNMASK)] = False,
+    may_write: Annotated[bool, typer.Option("--may-write", help="Allow changing outreach.")] = False,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a new API token. It cannot be shown again."""
+    from admitrisk.worklist import accounts, database
+
+    with database.opened(store) as db:
+        token = accounts.add_token(db, name, limit=_limit(only, store), may_unmask=may_unmask, may_write=may_write)
+        rights = accounts.rights(accounts.existing(db, accounts.TOKEN, name))
+    typer.echo(f"Token {name} {rights}. Keep it now, since it cannot be shown again:", err=True)
+    typer.echo(json.dumps({"name": name, "token": token}) if as_json else token)
+
+
+@tokens.command("list")
+def list_tokens(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
+    """List the tokens and what each may do."""
+    _list("token", store, as_json)
+
+
+@tokens.command("remove")
+def remove_token(name: Name, store: StoreOption = DEFAULT_STORE) -> None:
+    """Revoke a token at once."""
+    _remove("token", name, store)
+
+
+def _list(kind: str, store: Path, as_json: bool) -> None:
+    from admitrisk.worklist import accounts, database
+
+    with database.opened(store) as db:
+        found = {account.name: accounts.rights(account) for account in accounts.every(db, kind)}
+    lines = "\n".join(f"{name}: {rights}" for name, rights in found.items())
+    typer.echo(json.dumps({f"{kind}s": found}) if as_json else lines or f"There are no {kind}s.")
+
+
+def _remove(kind: str, name: str, store: Path) -> None:
+    from admitrisk.worklist import accounts, database
+
+    with database.opened(store) as db:
+        accounts.remove(db, kind, name)
+    typer.echo(f"Removed {kind} {name}.")
+
+
+def _password() -> str:
+    if sys.stdin.isatty():
+        return typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
+    return sys.stdin.readline().rstrip("\r\n")
+
+
+def _limit(only: str | None, store: Path) -> tuple[str, str] | None:
+    from admitrisk import progress
+    from admitrisk.store import Store
+    from admitrisk.worklist.roster import Roster
+
+    if only is None:
+        return None
+    name, _, value = only.partition("=")
+    if not value.strip():
+        raise InputError(f'--only cannot be "{only}". Give a column of people and one value, such as clinic=North.')
+    roster = Roster.now(Store(store))
+    column = roster.column("--only", name)
+    if not roster.having(column, value).any():
+        progress.warn(f'Nobody has {column} "{value.strip()}" at present, so this account will see nobody.')
+    return column, value.strip()

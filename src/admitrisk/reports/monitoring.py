@@ -1,0 +1,247 @@
+"""monitoring.html: how past lists turned out, and what has drifted.
+
+One week's people are nearly the next's, so exact counts would differ by small ones. Counts are therefore blurred, and
+rates are rounded and shown only where at least 11 people stand on each side.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from admitrisk.evaluation import Estimate
+from admitrisk.reports.charts import Axis, Chart, Series, line_chart
+from admitrisk.reports.page import Block, Bullets, Page, Section, Tile, write_page
+from admitrisk.reports.suppression import FEWEST, about, small
+from admitrisk.reports.tables import BLANK, Column, Table, percent
+
+ADVICE = {
+    "retrain": "Retrain: run `admitrisk train` on recent index dates, and compare its report with this model's.",
+    "recalibrate": (
+        "Recalibrate: `admitrisk evaluate MODEL --recalibrate NEW` on recent index dates corrects the risks and keeps "
+        "the ranking."
+    ),
+    "check": (
+        "Check the feeds first, with `admitrisk check`, since a changed export looks just like changed patients. "
+        "If the change is real, recalibrate or retrain once its outcomes are complete."
+    ),
+}
+OUTREACH = (
+    "Outreach itself changes outcomes. If calls prevent admissions at the top of the list, a good model will seem to "
+    "overestimate and to rank worse, and one retrained on these months will learn that such people are safe. This page "
+    "cannot tell that from decay, nor show whether outreach works."
+)
+TABLES = ("outcomes_by_run", "drift_by_run", "latest_drift")
+FEATURES_SHOWN = 15
+
+
+@dataclass(frozen=True)
+class Shift:
+    kind: str  # people, feed, risk or feature
+    name: str
+    then: float
+    now: float
+    alert: bool
+    rows: int = 0  # of which a feature's `now` is a share
+
+    def values(self) -> tuple[str, str]:
+        if self.kind in ("people", "feed"):
+            return about(round(self.then)), about(round(self.now))
+        having = round(self.now * self.rows)
+        if small(having, self.rows - having):
+            return _rate(self.then), f"{'all but ' * (self.now > 0.5)}under {FEWEST} people"
+        return _rate(self.then), _rate(self.now)
+
+    def words(self) -> str:
+        return "{}: from {} to {}.".format(self.name, *self.values())
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A list's figures, each None if too few people stand behind it."""
+
+    rows: int
+    expected: float | None = None
+    observed: float | None = None
+    auc: Estimate | None = None
+    observed_to_expected: Estimate | None = None
+    slope: Estimate | None = None
+    top_rate: float | None = None  # the share of the top of the list who were admitted
+    top_share: float | None = None  # the share of all admissions that were theirs
+
+
+@dataclass(frozen=True)
+class Week:
+    as_of: date
+    rows: int
+    shifts: list[Shift]
+    outcome: Outcome | None  # None until it is complete
+
+    @property
+    def drifted(self) -> bool:
+        return any(shift.alert for shift in self.shifts)
+
+
+@dataclass(frozen=True)
+class Alert:
+    kind: str  # ranking, calibration, volume, features or risk
+    text: str
+    advice: str  # a key of ADVICE
+
+
+@dataclass(frozen=True)
+class Monitoring:
+    question: str
+    horizon: str
+    model: str
+    validated_auc: float | None
+    complete_through: date
+    compared_with: str
+    weeks: list[Week]
+    recent: Outcome | None  # the latest complete lists together
+    alerts: list[Alert]
+    top: float
+    overlaps_training: bool
+    simulated: bool
+
+
+def advice(alerts: list[Alert]) -> list[str]:
+    return [text for name, text in ADVICE.items() if any(alert.advice == name for alert in alerts)]
+
+
+def write_monitoring(found: Monitoring, folder: Path) -> Path:
+    weeks, recent = found.weeks, found.recent
+    done = [week for week in weeks if week.outcome]
+    notes = [OUTREACH]
+    if found.overlaps_training:
+        notes.append("Some lists are of people and dates that the model learnt from, so their figures flatter it.")
+    if found.question == "readmission":
+        notes.append("People who returned before the next list was made were never on one, so observed rates run low.")
+    tiles = [
+        Tile(str(len(weeks)), "lists made", f"{len(done)} with complete outcomes"),
+        Tile(str(len({s.name for s in weeks[-1].shifts if s.alert})), "signs of drift", f"since {found.compared_with}"),
+    ]
+    if recent and recent.auc and recent.auc.value and recent.observed and recent.expected:
+        validated = f"{found.validated_auc:.2f} when validated" if found.validated_auc else ""
+        tiles.append(Tile(f"{recent.auc.value:.2f}", "AUC of recent lists", validated))
+        tiles.append(Tile(_rate(recent.observed), "were admitted", f"{_rate(recent.expected)} were expected"))
+    page = Page(
+        f"Is the {found.question} model still working?",
+        f"The {found.model}, for a stay within {found.horizon}. Lists from {weeks[0].as_of} to {weeks[-1].as_of}.",
+        lead=_lead(found),
+        tiles=tiles,
+        findings=advice(found.alerts),
+        warnings=[alert.text for alert in found.alerts],
+        notes=notes,
+        sections=[Section("How past lists turned out", _outcomes(found)), Section("Drift", _drift(found))],
+        simulated=found.simulated,
+    )
+    return write_page(page, folder / "monitoring.html", folder / "tables", replaces=TABLES)
+
+
+def _lead(found: Monitoring) -> str:
+    wanted = {alert.advice for alert in found.alerts}
+    if "retrain" in wanted:
+        return "The model ranks people worse than it did. Retrain it."
+    if "recalibrate" in wanted:
+        return "The model's risks no longer match what happens. Recalibrate it."
+    if wanted:
+        return f"The latest list's data differs from {found.compared_with}. Find out why before trusting its risks."
+    judged = found.recent and found.recent.auc
+    return "Nothing calls for action" + (
+        "." if judged else ", though there are too few outcomes yet to judge accuracy."
+    )
+
+
+def _outcomes(found: Monitoring) -> list[Block]:
+    done = [(week.as_of, week.outcome) for week in found.weeks if week.outcome]
+    waiting = (
+        f"A list is judged once its {found.horizon} have passed. Stays are complete through {found.complete_through}."
+    )
+    if not done or not found.recent:
+        return [f"No list has complete outcomes yet. {waiting}"]
+    lines = [(str(day), outcome) for day, outcome in done] + [("Latest 12 weeks", found.recent)] * (len(done) > 1)
+    top = percent(found.top, 0)
+    columns = [Column("List"), Column("Rows"), Column("Expected", "percent"), Column("Observed", "percent")]
+    columns += [Column(name, "number", 2, interval=True) for name in ("AUC", "Observed / expected", "Slope")]
+    columns += [Column(f"Top {top}: admitted", "percent", 0), Column(f"Top {top}: share of admissions", "percent", 0)]
+    rows = [
+        (name, about(o.rows), o.expected, o.observed, o.auc, o.observed_to_expected, o.slope, o.top_rate, o.top_share)
+        for name, o in lines
+    ]
+    note = f"{BLANK} marks a figure with fewer than {FEWEST} people behind it. Neighbouring weeks share most outcomes."
+    charts = [
+        _over_time(found, "AUC", "Higher is better.", [(d, o.auc) for d, o in done], found.validated_auc),
+        _over_time(
+            found,
+            "Observed / expected",
+            "Above 1, risks were too low.",
+            [(day, outcome.observed_to_expected) for day, outcome in done],
+            1.0,
+        ),
+    ]
+    table = Table("outcomes_by_run", "Ranking, calibration and yield by list", columns, rows, note)
+    return [waiting, [chart for chart in charts if chart], table]
+
+
+def _drift(found: Monitoring) -> list[Block]:
+    latest, since = found.weeks[-1], found.compared_with
+    features = {(s.name, s.then): s for s in latest.shifts if s.kind == "feature"}
+    shown = [shift for shift in latest.shifts if shift.kind != "feature"] + list(features.values())[:FEATURES_SHOWN]
+    kinds = {
+        "people": "Volume",
+        "feed": "Volume",
+        "risk": "Risk",
+        "feature": "Features that moved most: share of people",
+    }
+    now = Table(
+        "latest_drift",
+        f"The list of {latest.as_of} against {since}",
+        [Column("Kind"), Column("Measure"), Column("Then"), Column("Now"), Column("Drift")],
+        [(kinds[s.kind], s.name, *s.values(), "Yes" if s.alert else "") for s in shown],
+        "A difference is drift only if it is both large and far beyond chance.",
+        grouped=True,
+    )
+    risks = [(week.as_of, shift) for week in found.weeks for shift in week.shifts if shift.kind == "risk"]
+    mean = {day: round(shift.now, 3) for day, shift in risks}
+    by_run = Table(
+        "drift_by_run",
+        "Drift by list",
+        [Column("List"), Column("People"), Column("Mean risk", "percent"), Column("What had drifted")],
+        [(str(week.as_of), about(week.rows), mean.get(week.as_of), _drifted(week)) for week in found.weeks],
+        folded=len(found.weeks) > 8,
+    )
+    text = f"The grey line is {since}."
+    chart = _over_time(found, "Mean risk", text, list(mean.items()), risks[0][1].then if risks else None, wide=True)
+    few = None if risks else Bullets(["These lists are too short for risks or features to be compared."])
+    return [few, now, chart, by_run]
+
+
+def _drifted(week: Week) -> str:
+    names = list(dict.fromkeys(shift.name for shift in week.shifts if shift.alert))
+    return "; ".join(names[:3]) + f"; and {len(names) - 3} more" * (len(names) > 3) or "Nothing"
+
+
+def _over_time(
+    found: Monitoring, title: str, text: str, points: list, guide: float | None, wide: bool = False
+) -> Chart | None:
+    first = found.weeks[0].as_of
+    points = [((day - first).days / 7, _rounded(value)) for day, value in points if value is not None]
+    if len(points) < 2:
+        return None
+    weeks, values = zip(*points, strict=True)
+    series = [Series("Lists", weeks, values, "both")]
+    if guide is not None:
+        series.append(Series("Expected", [weeks[0], weeks[-1]], [guide, guide], "guide"))
+    y = Axis(title, format=".1%") if wide else Axis(title, zero=False)
+    return line_chart(title, text, series, Axis(f"Weeks since {first}"), y, wide=wide)
+
+
+def _rounded(value: Estimate | float) -> Estimate | float:
+    """A chart's coordinates can be read back, so they hold no more digits than the table."""
+    if not isinstance(value, Estimate):
+        return value
+    return Estimate(*(None if each is None else round(each, 2) for each in (value.value, value.low, value.high)))
+
+
+def _rate(share: float) -> str:
+    return percent(share, 1 if share < 0.1 else 0)

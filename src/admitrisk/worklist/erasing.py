@@ -1,0 +1,97 @@
+"""`forget`: erase one person from everything in the store."""
+
+import csv
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from admitrisk import store as stores
+from admitrisk.errors import InputError
+from admitrisk.files import private_file
+from admitrisk.store import DEFAULT_STORE, Store
+from admitrisk.workflows.load import SET_ASIDE
+from admitrisk.worklist import audit, database, history
+from admitrisk.worklist.database import Database
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    ids: list[str]  # all that the person was known by
+    rows: dict[str, int]  # removed or, in the audit log, cleared of the ids
+
+
+def forget(person_id: str, *, store: str | Path = DEFAULT_STORE) -> Forgotten:
+    """Erase a person from the tables, past runs, outreach, set-aside rows and audit log, and keep them out of loads."""
+    path, person_id = Path(store), str(person_id).strip()
+    if not person_id:
+        raise InputError("Give the person_id of the person to erase.")
+    with database.opened(path) as db, history.lock(path):
+        ids, facts = stores.forget(path, person_id)
+        # Going by the store's digests also finishes an earlier erasure that was interrupted.
+        gone = sorted({*ids, *_forgotten_among(_ids_held(path, db), Store(path))})
+        rows = {"tables": facts, "history": _from_history(path, gone), "set_aside": _from_set_aside(path, gone)}
+        rows |= _from_database(db, gone)
+        audit.record(db, audit.operator(), "forget", f"{sum(rows.values())} rows")
+        db.scrub()
+    return Forgotten(ids, rows)
+
+
+def _ids_held(store: Path, db: Database) -> set[str]:
+    named = db.read("SELECT person_id FROM outreach UNION SELECT value FROM audit, json_each(people)")
+    held = {row[0] for row in named}
+    for kept in history.runs(store):
+        held.update(kept.table("person_id")["person_id"].to_pylist())
+    return held
+
+
+def _forgotten_among(ids: set[str], store: Store) -> set[str]:
+    salt, digests = store.manifest.salt, set(store.manifest.forgotten)
+    return {each for each in ids if hashlib.sha256((salt + each).encode()).hexdigest() in digests}
+
+
+def _from_history(store: Path, ids: list[str]) -> int:
+    for draft in history.folder(store).glob(".*.parquet"):  # left by a run that was killed
+        draft.unlink()
+    removed = 0
+    for kept in history.runs(store):
+        theirs = pc.is_in(kept.table("person_id")["person_id"], pa.array(ids))
+        if count := pc.sum(theirs).as_py():
+            history.write(kept.table().filter(pc.invert(theirs)), kept.path)
+            removed += count
+    return removed
+
+
+def _naming(ids: list[str]) -> re.Pattern[str]:
+    return re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, ids))})(?![^\W_])")
+
+
+def _from_set_aside(store: Path, ids: list[str]) -> int:
+    """Such a row could not be read, so it goes if the id stands anywhere in it."""
+    naming, removed = _naming(ids), 0
+    for path in sorted((store / SET_ASIDE).glob("*.csv")):
+        with path.open(encoding="utf-8", newline="") as file:
+            header, *rows = csv.reader(file)
+        others = [row for row in rows if not any(map(naming.search, [row[0], *row[3:]]))]
+        if len(others) < len(rows):
+            with private_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file, lineterminator="\n").writerows([header, *others])
+            removed += len(rows) - len(others)
+    return removed
+
+
+def _from_database(db: Database, ids: list[str]) -> dict[str, int]:
+    theirs, values = "(SELECT value FROM json_each(?1))", [json.dumps(ids)]
+    with db.writing() as writer:
+        outreach = writer.execute(f"DELETE FROM outreach WHERE person_id IN {theirs}", values)
+        log = writer.execute(
+            f"""UPDATE audit SET people = (
+                SELECT json_group_array(value) FROM json_each(people) WHERE value NOT IN {theirs}
+            ) WHERE EXISTS (SELECT 1 FROM json_each(people) WHERE value IN {theirs})""",
+            values,
+        )
+        return {"outreach": outreach.rowcount, "audit": log.rowcount}

@@ -1,0 +1,88 @@
+"""The web application, put together."""
+
+import secrets
+import threading
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse, Response
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.middleware.sessions import SessionMiddleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from admitrisk.errors import InputError
+from admitrisk.worklist.listing import ASSOCIATIONS
+from admitrisk.worklist.web import api, pages
+from admitrisk.worklist.web.desk import Desk
+from admitrisk.worklist.web.guard import Guard, Sessions, log
+
+LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+OPENAPI = "/api/openapi.json"
+
+
+def application(store: Path, *, hostnames: Sequence[str] = LOOPBACK, https_only: bool = False) -> FastAPI:
+    desk = Desk(store)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        stop = threading.Event()
+        warmer = threading.Thread(target=desk.keep_warm, args=[stop], daemon=True)
+        warmer.start()
+        yield
+        stop.set()
+        warmer.join()
+        desk.close()
+
+    # FastAPI's own documentation pages fetch scripts from the internet.
+    app = FastAPI(
+        title="admitrisk",
+        version=version("admitrisk"),
+        description=f"Ranked lists and single patients. {ASSOCIATIONS}",
+        openapi_url=OPENAPI,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+    )
+    app.state.desk, app.state.sessions = desk, Sessions(desk.db)
+    app.include_router(api.router)
+    app.include_router(pages.router)
+    app.add_api_route("/api", lambda: RedirectResponse(OPENAPI), include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    for kind in (pages.SignInNeeded, HTTPException, RequestValidationError, InputError):
+        app.add_exception_handler(kind, _failure)
+    app.add_middleware(
+        SessionMiddleware,
+        secret_key=secrets.token_urlsafe(32),
+        # Cookies ignore the port, so two stores served from one machine need two names.
+        session_cookie=f"{'__Host-' * https_only}admitrisk-{desk.view().store.manifest.id[:8]}",
+        max_age=None,
+        https_only=https_only,
+    )
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=list(hostnames), www_redirect=False)
+    app.add_middleware(Guard, https_only=https_only)
+    return app
+
+
+def _failure(request: Request, error: Exception) -> Response:
+    if isinstance(error, pages.SignInNeeded):
+        path = quote(request.scope["path"])
+        return RedirectResponse("/sign-in" + f"?{urlencode({'next': path})}" * (path != "/"), 303)
+    headers = None
+    if isinstance(error, HTTPException):
+        status, text, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, RequestValidationError):
+        status, text = 422, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors())
+    else:
+        # Such as a mistake in sensitive.toml. Showing nothing is safer than showing what the old policy allowed.
+        log.error("%s", error)
+        status, text = 503, "The store cannot be read at the moment. The server's log says why."
+    if request.scope["path"].startswith("/api/"):
+        return api.failure(request, status, text, headers)
+    title = {404: "Not found", 403: "Not allowed", 503: "Not available"}.get(status, "That did not work")
+    return pages.page(request, "message.html", status, title=title, text=text)

@@ -1,0 +1,154 @@
+"""The store as the server sees it: held in memory, and read again the moment that any of its files changes."""
+
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from admitrisk.errors import InputError
+from admitrisk.questions.question import HORIZONS
+from admitrisk.store import Store, manifest
+from admitrisk.store.layout import ALIASES
+from admitrisk.workflows.study import sensitive_list
+from admitrisk.worklist import history
+from admitrisk.worklist.database import Database
+from admitrisk.worklist.facts import Facts, Glossary
+from admitrisk.worklist.history import Kept, stamp
+from admitrisk.worklist.listing import Listing, current
+from admitrisk.worklist.outreach import Statuses
+from admitrisk.worklist.roster import Roster
+from admitrisk.worklist.web.search import Finder
+
+RUNS_CHARTED = 53
+QUICK_TO_INDEX = 20_000  # people. With more, a page shows the last run's facts instead of waiting for the new one's
+
+
+@dataclass(frozen=True)
+class View:
+    """One consistent state. A request uses the same one from start to end."""
+
+    store: Store
+    roster: Roster
+    finder: Finder
+    statuses: Statuses
+    glossary: Glossary
+    runs: dict[str, list[Kept]]  # by question
+    listings: dict[str, Listing]
+    facts: dict[str, Future[Facts]]
+
+
+class Desk:
+    def __init__(self, store: Path) -> None:
+        self.store, self.db = store, Database(store)
+        self._turn, self._indexer = threading.Lock(), ThreadPoolExecutor(1)
+        self._view: View | None = None
+        self._stamps: tuple = ()
+        self._indexing: dict[str, tuple[tuple, Future[Facts]]] = {}
+        self._last_facts: dict[str, Facts] = {}
+        self._risks: dict[tuple, tuple[np.ndarray, np.ndarray]] = {}
+
+    def view(self) -> View:
+        """Never an old one: a death, an exclusion or an erasure must hold from the very next request."""
+        with self._turn:
+            while (stamps := self._look()) != self._stamps or not self._view:
+                try:
+                    self._view, self._stamps = self._read(same_people=stamps[:1] == self._stamps[:1]), stamps
+                except (OSError, duckdb.IOException, InputError):
+                    if self._look() == stamps:  # otherwise a file went while it was being read
+                        raise
+            view = self._view
+        view.statuses.catch_up(self.db)
+        return view
+
+    def keep_warm(self, stop: threading.Event) -> None:
+        """Read each change before anybody asks. A fault is left for the next request to meet and report."""
+        while not stop.wait(1):
+            try:
+                self.view()
+            except Exception:
+                stop.wait(30)
+
+    def facts(self, view: View, question: str, person_id: str) -> Facts:
+        wanted, last = view.facts[question], self._last_facts.get(question)
+        if not wanted.done() and len(view.roster) > QUICK_TO_INDEX and last and person_id in last.places:
+            return last
+        if wanted.exception():
+            self._stamps = ()  # so that the next request tries again
+        return wanted.result()
+
+    def risks(self, view: View, question: str, ids: list[str]) -> list[tuple[date, float]]:
+        """A person's risk in each of the last year's runs that had them."""
+        keys, found = _hashed(np.array(ids, dtype=object)), []
+        for kept in view.runs[question][-RUNS_CHARTED:]:
+            hashes, risk = self._indexed(kept)
+            if theirs := [risk[at] for key in keys if key in hashes[(at := hashes.searchsorted(key)) : at + 1]]:
+                found.append((kept.run.as_of, float(max(theirs))))
+        return found
+
+    def settle(self) -> None:
+        """Wait until every page can be served at full speed."""
+        wait(self.view().facts.values())
+
+    def close(self) -> None:
+        self._indexer.shutdown(cancel_futures=True)
+        self.db.close()
+
+    def _look(self) -> tuple:
+        runs = tuple(map(stamp, history.files(self.store)))
+        return (stamp(self.store / manifest.NAME), date.today()), stamp(self.store / "sensitive.toml"), runs
+
+    def _read(self, same_people: bool) -> View:
+        if self._view and same_people:
+            store, roster, finder, statuses = (
+                self._view.store,
+                self._view.roster,
+                self._view.finder,
+                self._view.statuses,
+            )
+        else:
+            store = Store(self.store)
+            roster = Roster.now(store)
+            finder, statuses = Finder(roster), Statuses(roster)
+        sensitive, past = sensitive_list(store), history.runs(self.store)
+        runs = {question: found for question in HORIZONS if (found := history.until_now(past, question))}
+        listings = {question: current(found, roster, sensitive) for question, found in runs.items()}
+        for listing in listings.values():
+            listing.reasons(unmask=False)
+        stamps = {kept.stamp for found in runs.values() for kept in found[-RUNS_CHARTED:]}
+        self._risks = {key: index for key, index in list(self._risks.items()) if key in stamps}
+        facts = {question: self._index(store, question, found) for question, found in runs.items()}
+        return View(store, roster, finder, statuses, Glossary(sensitive), runs, listings, facts)
+
+    def _index(self, store: Store, question: str, runs: list[Kept]) -> Future[Facts]:
+        def read() -> Facts:
+            for kept in runs[-RUNS_CHARTED:]:
+                self._indexed(kept)
+            self._last_facts[question] = Facts.read(store, runs[-1])
+            return self._last_facts[question]
+
+        key = (runs[-1].stamp, *(store.manifest.names(table) for table in (ALIASES, "code_map", "drug_classes")))
+        before, future = self._indexing.get(question, (None, None))
+        if not future or key != before or (future.done() and future.exception()):
+            future = self._indexer.submit(read)
+            self._indexing[question] = key, future
+        return future
+
+    def _indexed(self, kept: Kept) -> tuple[np.ndarray, np.ndarray]:
+        """A run's ids as sorted hashes, with their risks: a quarter of the memory that the ids would take."""
+        with suppress(KeyError):
+            return self._risks[kept.stamp]
+        table = kept.table("person_id", "risk")
+        hashes = _hashed(table["person_id"].to_numpy())
+        order = hashes.argsort()
+        index = self._risks[kept.stamp] = hashes[order], table["risk"].to_numpy()[order].astype(np.float32)
+        return index
+
+
+def _hashed(ids: np.ndarray) -> np.ndarray:
+    return pd.util.hash_array(ids, categorize=False)

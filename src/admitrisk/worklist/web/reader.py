@@ -1,0 +1,197 @@
+"""All that one signed-in reader can see or change. Routes reach patients only through here.
+
+So this is the one place that applies an account's limit, masks, and writes the audit log.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from fastapi import HTTPException
+
+from admitrisk.worklist import audit, fhir, outreach, story
+from admitrisk.worklist.accounts import Account
+from admitrisk.worklist.listing import Listing
+from admitrisk.worklist.outreach import STATUSES, Outreach
+from admitrisk.worklist.roster import Flags, Positions
+from admitrisk.worklist.web.desk import Desk
+from admitrisk.worklist.web.shapes import Change, Filters
+
+NOT_LISTED = (
+    "No such person is on a list that you can see. People leave the lists when they die, enter hospice, are excluded "
+    "or stop being eligible."
+)
+WITHHELD = "This note is shown only to its author and to those who may unmask."
+
+
+@dataclass(frozen=True)
+class Found:
+    listing: Listing
+    total: int
+    rows: list[dict[str, Any]]
+
+
+class Reader:
+    def __init__(self, desk: Desk, account: Account, unmask: bool) -> None:
+        self.desk, self.account, self.unmask, self.view = desk, account, unmask, desk.view()
+        if unmask and not account.may_unmask:
+            self._record("refused", "unmask")
+            raise HTTPException(403, "Your account may not see sensitive conditions.")
+
+    @cached_property
+    def allowed(self) -> Flags:
+        """By position in the roster."""
+        roster, limit = self.view.roster, self.account.limit
+        return roster.having(*limit) if limit else np.ones(len(roster), dtype=bool)
+
+    def listing(self, question: str) -> Listing:
+        if question not in self.view.listings:
+            raise HTTPException(404, "That question has no list. `admitrisk score` makes one.")
+        return self.view.listings[question]
+
+    def mine(self, listing: Listing) -> Flags:
+        """By row of a list."""
+        return self.allowed[listing.person] if self.account.limit else np.ones(len(listing), dtype=bool)
+
+    def groups(self, listing: Listing) -> dict[str, Flags]:
+        """The values of the filter `show`."""
+        mine, compared = self.mine(listing), listing.previous is not None
+        return {
+            "call": mine & listing.needs_call(self.view.statuses, date.today()),
+            "all": mine,
+            "up": mine & listing.moved_up,
+            "new": mine & listing.new & compared,
+            "hospital": mine & listing.in_hospital,
+        }
+
+    def choices(self) -> dict[str, list[str]]:
+        """The values of each display column to filter by, among this reader's own people."""
+        found = {}
+        for name, values in self.view.finder.choices.items():
+            if self.account.limit:
+                present = np.bincount(self.view.roster.levels(name)[0][self.allowed])
+                values = [values[level] for level in np.flatnonzero(present)]
+            if len(values) > 1:
+                found[name] = sorted(filter(None, values), key=str.casefold)
+        return found
+
+    def owners(self) -> list[str]:
+        statuses = self.view.statuses
+        present = set(np.unique(statuses.owner[self.allowed & (statuses.owner > 0)]).tolist())
+        return sorted((name for name, code in list(statuses.owners.items()) if code in present), key=str.casefold)
+
+    def search(self, question: str, filters: Filters, groups: dict[str, Flags] | None = None) -> Found:
+        listing, statuses = self.listing(question), self.view.statuses
+        kept = (groups or self.groups(listing))[filters.show].copy()
+        if filters.tier:
+            kept &= listing.tier == (listing.tiers.index(filters.tier) if filters.tier in listing.tiers else -1)
+        if filters.status:
+            kept &= statuses.status[listing.person] == STATUSES.index(filters.status)
+        if filters.owner:
+            kept &= statuses.owner[listing.person] == statuses.owners.get(filters.owner, -1)
+        for column, _, value in (each.partition("=") for each in filters.where if each):
+            kept &= self.view.roster.having(column, value)[listing.person]
+        if filters.q.strip():
+            kept &= self.view.finder.matching(listing, filters.q, self.unmask)
+        found, first = np.flatnonzero(kept), (filters.page - 1) * filters.size
+        rows = self._rows(listing, found[first : first + filters.size])
+        self._record("view list", f"{question} as of {listing.run.as_of}", [row["person_id"] for row in rows])
+        return Found(listing, len(found), rows)
+
+    def patient(self, person_id: str) -> dict[str, Any]:
+        position, listed = self._listed(person_id)
+        ids, risks, stories = self.view.roster.ids(position), [], []
+        for question, (listing, row) in listed.items():
+            facts = self.desk.facts(self.view, question, ids[0])
+            known = facts.of(ids[0], self.view.glossary)
+            index_date, start, end = (listing.table[c][row].as_py() for c in ("index_date", "stay_start", "stay_end"))
+            seen = facts.of(ids[0], self.view.glossary, at_index_date=True) if start else known
+            if not self.unmask:
+                known, seen = story.masked(known), story.masked(seen)
+            stay = (start, end) if start else None
+            drivers = [
+                {"text": text, "weight": round(weight, 3), "facts": story.behind(feature, seen, index_date, stay)}
+                for feature, text, weight in listing.drivers(row, self.unmask)
+            ]
+            past = [{"as_of": day, "risk": risk} for day, risk in self.desk.risks(self.view, question, ids)]
+            risks.append(self._rows(listing, np.array([row]))[0] | about(listing) | {"drivers": drivers, "past": past})
+            stories.append((facts.as_of, known))
+        known_on, known = max(stories, key=lambda each: each[0])
+        self._record("view patient", "", ids[:1])
+        person = {name: risks[0][name] for name in ("person_id", "birth_date", "sex", "details")}
+        return person | {
+            "in_hospital_since": self.view.roster.people["admitted"][position].as_py()
+            if risks[0]["in_hospital"]
+            else None,
+            "risks": risks,
+            "outreach": self._told(outreach.read(self.desk.db, ids)),
+            "timeline_as_of": known_on,
+            "timeline": story.timeline(known),
+        }
+
+    def assessments(self, person_id: str) -> list[dict[str, Any]]:
+        position, listed = self._listed(person_id)
+        self._record("view fhir", "", self.view.roster.ids(position)[:1])
+        rows = ((listing, np.array([row])) for listing, row in listed.values())
+        return [resource for listing, row in rows for resource in fhir.assessments(listing, row, self.unmask)]
+
+    def change(self, person_id: str, change: Change) -> Outreach:
+        """Also for someone who has just left the lists, so that a note on a call is not lost."""
+        if not self.account.may_write:
+            self._record("refused", "change outreach")
+            raise HTTPException(403, "This token is read only.")
+        ids = self.view.roster.ids(self._position(person_id))
+        outreach.change(self.desk.db, ids, self.account.name, change.wanted(), version=change.version)
+        return self._told(outreach.read(self.desk.db, ids))
+
+    def is_listed(self, person_id: str) -> bool:
+        return bool(self._rows_of(self._position(person_id)))
+
+    def _position(self, person_id: str) -> int:
+        """Someone outside the reader's limit is answered exactly as someone who does not exist."""
+        position = self.view.roster.position(person_id)
+        if position >= 0 and not self.allowed[position]:
+            self._record("refused", "outside limit", self.view.roster.ids(position)[:1])
+        if position < 0 or not self.allowed[position]:
+            raise HTTPException(404, NOT_LISTED)
+        return position
+
+    def _rows_of(self, position: int) -> dict[str, tuple[Listing, int]]:
+        rows = {question: (each, int(each.row_of[position])) for question, each in self.view.listings.items()}
+        return {question: found for question, found in rows.items() if found[1] >= 0}
+
+    def _listed(self, person_id: str) -> tuple[int, dict[str, tuple[Listing, int]]]:
+        position = self._position(person_id)
+        if not (listed := self._rows_of(position)):
+            raise HTTPException(404, NOT_LISTED)
+        return position, listed
+
+    def _rows(self, listing: Listing, chosen: Positions) -> list[dict[str, Any]]:
+        rows = listing.rows(chosen, self.view.statuses, date.today(), self.unmask).to_pylist()
+        details = {name: column.to_pylist() for name, column in listing.details(chosen).items()}
+        return [row | {"details": {name: each[n] for name, each in details.items()}} for n, row in enumerate(rows)]
+
+    def _told(self, state: Outreach) -> Outreach:
+        """A colleague's note can name a condition as surely as a code can."""
+        for change in state.changes:
+            others = change["note"] and change["author"] != self.account.name
+            if others and not self.unmask and self.view.glossary.names_a_condition(change["note"]):
+                change["note"] = WITHHELD
+        return state
+
+    def _record(self, action: str, detail: str, people: list[str] | None = None) -> None:
+        unmasked = self.unmask and self.account.may_unmask
+        audit.record(self.desk.db, self.account.name, action, detail, people=people or [], unmasked=unmasked)
+
+
+def about(listing: Listing) -> dict[str, Any]:
+    return {
+        "question": listing.run.question.name,
+        "outcome": listing.outcome,
+        "as_of": listing.run.as_of,
+        "previous_as_of": listing.previous.run.as_of if listing.previous else None,
+        "model": listing.model,
+        "notices": listing.notices,
+    }
