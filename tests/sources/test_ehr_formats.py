@@ -30,7 +30,7 @@ OMOP = {
     "observation.csv": "person_id,observation_concept_id,observation_date,visit_occurrence_id,observation_source_value,"
     "observation_source_concept_id,value_as_concept_id\n2,0,2024-01-10,10,x,4,\n2,43054909,2024-01-10,,,,5\n",
     "concept.csv": "concept_id\tconcept_name\tvocabulary_id\tconcept_code\n3\tAsthma\tSNOMED\t195967001\n"
-    '4\tThe 5" kind\tICD10CM\tZ68.41\n5\tFormer smoker\tLOINC\tLA15920-4\n',
+    '4\t"Morbid obesity\tICD10CM\tZ68.41\n5\tFormer smoker\tLOINC\tLA15920-4\n',
 }
 MIMIC = {
     "patients.csv": "subject_id,gender,anchor_age,anchor_year,dod\n1,F,60,2150,\n",
@@ -293,11 +293,8 @@ def spoiled(draw):
 @settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck), max_examples=8)
 @given(files=spoiled(), skip=st.booleans())
 def test_spoiled_files_are_loaded_or_clearly_refused(site, files, skip):
-    before = site.contents()
+    held = site.contents()
     try:
-        result = site.load(files, skip_bad_rows=skip)
-    except InputError as refusal:
-        assert "Nothing was loaded" in str(refusal)
-        assert site.contents() == before
-    else:
-        assert result.rows
+        assert site.load(files, skip_bad_rows=skip).rows
+    except InputError as error:
+        assert ("Nothing was loaded" in str(error), site.contents()) == (True, held)

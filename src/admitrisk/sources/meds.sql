@@ -16,7 +16,8 @@ HAVING birth_date IS NOT NULL
 -- One row per admission and visit. An admission ends at the next discharge with the same id, or with none.
 -- MIMIC records most emergency visits twice, as a registration and as a transfer.
 WITH dated AS NOT MATERIALIZED (
-    SELECT *, coalesce(try_cast(clock AS TIMESTAMP), date) AS moment FROM {events} WHERE date IS NOT NULL
+    SELECT *, date + coalesce(try_cast(regexp_extract(clock, '\d\d?:\d\d(:\d\d)?') AS TIME), TIME '00:00:00') AS moment
+    FROM {events} WHERE date IS NOT NULL
 ),
 admissions AS (
     SELECT a.person_id, a.encounter_id, a.date AS start_date, d.date AS end_date, upper(a.part[2]) AS admission_type,

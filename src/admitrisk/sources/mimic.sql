@@ -1,6 +1,6 @@
 -- step: people
 -- One row per person. MIMIC gives an age in the anchor year, and race and insurance only on admissions.
-SELECT p.person_id, add_months(p.birth_date, -12 * least(abs(p.age), 150)) AS birth_date, p.sex, p.death_date,
+SELECT p.person_id, add_months(p.birth_date, -12 * least(greatest(p.age, 0), 150)) AS birth_date, p.sex, p.death_date,
     a.race, a.insurance
 FROM {patients} p
 LEFT JOIN (

@@ -9,7 +9,7 @@ from admitrisk.errors import InputError
 from admitrisk.sources import mimic, plain
 from admitrisk.sources.context import Context
 from admitrisk.sources.fields import Choice, Code, Date, Field, Id, Integer, Text
-from admitrisk.sources.inputs import Input
+from admitrisk.sources.inputs import Input, Scan
 from admitrisk.sources.words import SETTINGS, SEXES, plain_field
 from admitrisk.store.delivery import Delivery
 
@@ -151,7 +151,20 @@ def _concept_id(*columns: str) -> Field:
 
 def _concept(inputs: list[Input], context: Context) -> str:
     names = {"id": "concept_id", "vocabulary": "vocabulary_id", "code": "concept_code", "name": "concept_name"}
-    return context.read(inputs, {name: Text(column) for name, column in names.items()})
+    readable = [_unquoted(each, context) if _is_from_athena(each) else each for each in inputs]
+    return context.read(readable, {name: Text(column) for name, column in names.items()})
+
+
+def _is_from_athena(input: Input) -> bool:
+    return input.kind == "text" and not input.gzipped and input.head().startswith(b"concept_id\tconcept_name\t")
+
+
+def _unquoted(input: Input, context: Context) -> Input:
+    """OHDSI's vocabulary download is tab-separated with no quoting, and some of its names start with a quote."""
+    columns = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in dict.fromkeys(input.columns) if name)
+    options = f"auto_detect = false, header = true, delim = '\\t', quote = '', escape = '', columns = {{{columns}}}"
+    scan = Scan("FROM read_csv(", input.path, f", {options}, hive_partitioning = false, ignore_errors = true)")
+    return context.query(scan.sql(), input.label)
 
 
 def _people(files: dict[str, list[Input]], concepts: str, context: Context) -> str:

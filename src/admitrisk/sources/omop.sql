@@ -120,7 +120,8 @@ SELECT e.kind, e.person_id, e.date, e.encounter_id, e.status, e.type,
         ELSE ['local', source_value]
     END AS coding,
     CASE
-        WHEN e.kind = 'drug' THEN coalesce(concept_name, CASE WHEN regexp_matches(source_value, '\pL{{3}}') THEN source_value END)
+        WHEN e.kind = 'drug'
+            THEN coalesce(concept_name, CASE WHEN regexp_matches(source_value, '\pL{{3}}') THEN source_value END)
         WHEN standard_system = 'loinc' THEN standard_code
         WHEN source_system = 'loinc' THEN source_code
         WHEN regexp_full_match(source_value, '\d+-\d') THEN source_value

@@ -39,7 +39,8 @@ SELECT person_id, CASE WHEN cancelled THEN 'ENCOUNTER_CANCELLED' WHEN revises TH
     known, start_date AS date, known_date, feed, source, encounter_id, setting, facility, cancelled, number AS version
 FROM encounters
 UNION ALL BY NAME
-SELECT person_id, concat_ws('//', if(revises_end, 'ENCOUNTER_END_REVISED', 'ENCOUNTER_END'), setting, discharge_status) AS code,
+SELECT person_id,
+    concat_ws('//', if(revises_end, 'ENCOUNTER_END_REVISED', 'ENCOUNTER_END'), setting, discharge_status) AS code,
     if(end_known < superseded AND NOT cancelled, end_known, $never) AS known, end_date AS date, feed, source,
     encounter_id, discharge_status, drg, obstetric, planned, number AS version
 FROM encounters
