@@ -26,7 +26,8 @@ class SparkEngine:
 
     def adopt(self, name: str, frame: DataFrame) -> None:
         """Make a data frame of this session available under `name`."""
-        frame.createOrReplaceTempView(self._prefix + name)
+        # Dropping a view uncaches whatever has the same plan, which must not be the user's own data frame.
+        frame.where("true").createOrReplaceTempView(self._prefix + name)
         self._named(name, None)
 
     def register(self, name: str, table: pa.Table) -> None:

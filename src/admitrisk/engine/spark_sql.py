@@ -14,6 +14,10 @@ Node = exp.Expression
 
 # Spark also reads 98.6F and 0x1p3 as numbers, and does not read 1_000.
 _NUMBER = r"(?i)^\s*[-+]?((\d+(_\d+)*[.]?(\d+(_\d+)*)?|[.]\d+(_\d+)*)(e[-+]?\d+)?|inf|infinity|nan)\s*$"
+# 5.0000005 is stored as slightly less, so DuckDB rounds it down. Spark's round goes by the printed digits, and its
+# format_number by the stored number, except that it takes an exact half to the even digit.
+_ROUND = """CASE WHEN (:a) * power(2, :b + 1) % 1 = 0 THEN round(:a, :b)
+    ELSE coalesce(TRY_CAST(replace(format_number(:a, :b), ',', '') AS DOUBLE), :a) END"""
 _OWN_FUNCTIONS = {
     "add_days": "date_add(CAST(:a AS DATE), CAST(:b AS INT))",
     "days_between": "CAST(datediff(CAST(:b AS DATE), CAST(:a AS DATE)) AS BIGINT)",
@@ -77,8 +81,10 @@ def _rewrite(node: Node, values: Mapping[str, Any]) -> Node | None:
             return _spark("add_months(CAST(:a AS DATE), CAST(:b AS INT))", node.this, node.expression)
         case exp.Div():  # Spark would divide by 365.25 as a decimal, to six places, and may refuse a zero
             return _spark("try_divide(CAST(:a AS DOUBLE), CAST(:b AS DOUBLE))", node.this, node.expression)
-        case exp.Round() if places := node.args.get("decimals"):  # DuckDB rounds the binary number, not its digits
-            return _spark("(round((:a) * power(10, :b)) / power(10, :b))", node.this, places)
+        case exp.Round() if places := node.args.get("decimals"):
+            return _spark(_ROUND, node.this, places)
+        case exp.Anonymous() if node.name.lower() == "hash":  # never negative, and with room to be summed
+            return _spark("shiftrightunsigned(:a, 16)", exp.Anonymous(this="xxhash64", expressions=node.expressions))
         case exp.ArgMax() | exp.ArgMin():  # DuckDB passes over a NULL value, as well as a NULL key
             function = "max_by" if isinstance(node, exp.ArgMax) else "min_by"
             return _spark(f"{function}(:a, CASE WHEN (:a) IS NOT NULL THEN :b END)", node.this, node.expression)

@@ -1,0 +1,57 @@
+"""Models cross between the engines, and on Spark too nothing known later changes a feature or a score."""
+
+import shutil
+
+import pandas as pd
+import pytest
+from workflows.test_no_future import DAY, seen, the_future
+
+import admitrisk
+from admitrisk.engine.spark_session import Compute
+from admitrisk.questions.question import Question
+from admitrisk.workflows.study import open_store
+
+
+@pytest.fixture(scope="module")
+def told_more(small, tmp_path_factory):
+    store = shutil.copytree(small, tmp_path_factory.mktemp("future") / "store")
+    admitrisk.load(the_future(small, 1), store=store)
+    return store
+
+
+def test_no_row_feature_or_visit_changes(spark, small, told_more):
+    question = Question.of("hospitalization", population="heart-failure")
+    before = seen(small, question)
+    assert len(before[0]) > 2
+    assert seen(open_store(told_more, Compute.of(engine=spark)), question) == before
+
+
+def test_a_model_from_duckdb_makes_the_same_list_on_spark_whatever_is_known_later(
+    spark, small, told_more, on_duckdb, run, tmp_path
+):
+    untold = shutil.copytree(small, tmp_path / "store")
+    words = ["score", on_duckdb.model.folder, "--as-of", DAY, "--unmask", "--force"]
+    assert run(*words, "--store", untold, "--out", tmp_path / "duckdb.csv")[0] == 0
+    tracker = spark.sparkContext.statusTracker()
+    jobs = set(tracker.getJobIdsForGroup())
+    assert run(*words, "--store", told_more, "--out", tmp_path / "spark.csv", "--engine", "spark")[0] == 0
+    assert set(tracker.getJobIdsForGroup()) - jobs
+    # A notice says how late each feed is, which the later load changes.
+    ours, theirs = (pd.read_csv(tmp_path / name).drop(columns="notice") for name in ("spark.csv", "duckdb.csv"))
+    assert len(ours) > 100
+    pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+
+
+def test_training_on_existing_tables_gives_the_same_split_and_a_model_that_scores_on_duckdb(
+    spark, small, on_duckdb, tmp_path
+):
+    tables = {file.stem: spark.read.parquet(str(file)) for file in (small.parent / "data").glob("*.parquet")}
+    trained = admitrisk.train("hospitalization", store=tables, out=tmp_path / "model", folds=2, horizon="12m")
+    # Each risk comes from the other fold's model, so equal risks need equal folds.
+    pd.testing.assert_frame_equal(trained.predictions, on_duckdb.predictions, check_exact=True)
+    assert trained.model.card.population.sketch == on_duckdb.model.card.population.sketch
+
+    store = shutil.copytree(small, tmp_path / "store")
+    ours, theirs = (admitrisk.score(each.model, store=store, as_of=DAY) for each in (trained, on_duckdb))
+    columns = ["rank", "person_id", "risk", "reasons"]
+    pd.testing.assert_frame_equal(ours[columns], theirs[columns], check_exact=True)

@@ -1,0 +1,58 @@
+"""Spark can plan every step that the commands run. DuckDB does the work, so this is the quick test after an edit."""
+
+import re
+import shutil
+from contextlib import closing
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+import admitrisk
+from admitrisk.engine import DuckEngine, Steps
+from admitrisk.engine.spark import SparkEngine
+from admitrisk.questions.cohorts import to_score
+from admitrisk.questions.question import Period, Question
+from admitrisk.workflows.study import open_study
+
+
+@pytest.fixture
+def planned(spark, monkeypatch):
+    """Have Spark plan each query that DuckDB runs, over empty tables of the same shape. Yields the steps used."""
+    fetch, text_of = DuckEngine.fetch, Steps.__call__
+    steps, queries, shapes = set(), set(), {}
+
+    def shadowed(method):
+        def call(duck, *given, **values):
+            *name, sql = given
+            if "_arrow" not in sql and "read_parquet" not in sql and sql not in queries:
+                queries.add(sql)
+                shadow.view("planned", sql, **values)
+            result = method(duck, *given, **values)
+            if name and (shape := fetch(duck, f"SELECT * FROM {name[0]} LIMIT 0")) != shapes.get(name[0]):
+                shadow.register(name[0], shape)
+                shapes[name[0]] = shape
+            return result
+
+        return call
+
+    for name in ("view", "table", "fetch"):
+        monkeypatch.setattr(DuckEngine, name, shadowed(getattr(DuckEngine, name)))
+    monkeypatch.setattr(Steps, "__call__", lambda s, step, /, **t: steps.add((s.path, step)) or text_of(s, step, **t))
+    with closing(SparkEngine(spark)) as shadow:
+        yield steps
+
+
+def test_every_step_is_valid_on_spark(small, on_duckdb, planned, tmp_path):
+    store = shutil.copytree(small, tmp_path / "store")
+    question = Question.of("readmission", population="heart-failure")
+    with open_study(store, question) as study:
+        study.inputs(study.cohort(Period()), sequences=True, source="claims")
+        to_score(study.records, question, date(2025, 1, 15))
+    admitrisk.sensitivity("hospitalization", store=store, out=tmp_path / "cells", folds=2, horizon="12m")
+    for day in ("2025-01-15", None):
+        admitrisk.score(on_duckdb.model, store=store, as_of=day, force=True)
+
+    source = Path(admitrisk.__file__).parent
+    for file in (source / "store" / "gate.sql", *source.glob("questions/*.sql"), *source.glob("features/*.sql")):
+        assert {(file, step) for step in re.findall(r"-- step: (\w+)", file.read_text())} <= planned
