@@ -44,7 +44,7 @@ def test_nothing_is_known_before_it_happens(site):
 def test_a_code_with_no_source_takes_that_of_its_encounter(site):
     site.load(
         encounters="person_id,encounter_id,source,setting,start_date\na,c1,claims,emergency,2024-01-10",
-        diagnoses="person_id,encounter_id,date,code\na,c1,2024-01-10,I50.9",
+        diagnoses="person_id,encounter_id,date,code,source\na,c1,2024-01-10,I50.9,\na,,2024-01-10,I10,ehr",
     )
     assert days(site, "hcc:130", "2024-02-01", "2024-04-11") == ["2024-04-11"]
 
@@ -147,6 +147,22 @@ def test_an_undated_cancellation_beats_the_dated_claim_that_it_follows(site):
         encounters="person_id,encounter_id,setting,start_date,cancelled\na,c1,inpatient,2024-02-01,true",
     )
     assert site.outcomes("2024-01-01") == {"a 2024-01-01": 0}
+
+
+def test_a_dated_correction_beats_the_undated_claim_before_it_even_within_the_lag(site):
+    site.load(source="claims", encounters=CLAIM, diagnoses="person_id,encounter_id,code\na,c1,I50.9")
+    site.load(
+        source="claims", received="2024-03-01", encounters=CLAIM, diagnoses="person_id,encounter_id,code\na,c1,E11.9"
+    )
+    assert days(site, "hcc:21", "2024-03-01", "2024-03-02", "2024-06-01") == ["2024-03-02", "2024-06-01"]
+    assert days(site, "hcc:130", "2024-03-01", "2024-06-01") == []
+
+
+def test_a_recent_code_goes_with_its_old_encounter_when_that_is_cancelled(site):
+    old = "person_id,encounter_id,setting,start_date,cancelled\na,1,outpatient,2020-01-10,"
+    site.load(encounters=old + "false", diagnoses="person_id,encounter_id,date,code\na,1,2023-12-01,I50.9")
+    site.load(received="2024-02-01", encounters=old + "true")
+    assert days(site, "hcc:130", "2024-02-01", "2024-02-02") == ["2024-02-01"]
 
 
 def test_codes_that_came_before_their_claim_are_replaced_with_it(site):

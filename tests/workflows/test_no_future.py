@@ -96,7 +96,8 @@ def test_no_score_or_reason_changes_until_the_next_day(simulated, told_more, tra
     def scored(store, as_of):
         with trained.model.study(store) as study:
             found = risks(study, trained.model, as_of, unmask=True)
-        return found.rows.set_index("person_id")[["risk", "reasons"]], entries(found.inputs.features)
+            features = study.inputs(found.cohort).features
+        return found.rows.set_index("person_id")[["risk", "reasons"]], entries(features)
 
     (before, features), (after, features_after) = scored(simulated, DAY), scored(told_more, DAY)
     assert features_after == features

@@ -13,7 +13,7 @@ DEFAULT_STORE = Path("admitrisk-store")
 StoreOption = Annotated[Path, typer.Option("--store", metavar="DIR", help="The store's folder.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 MemoryOption = Annotated[
-    str | None, typer.Option(metavar="SIZE", help="Memory for table work, such as 4GB. The rest spills into the store.")
+    str | None, typer.Option(metavar="SIZE", help="The memory budget, 6GB by default. Work beyond it spills to disk.")
 ]
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder, as written by train.")]
 

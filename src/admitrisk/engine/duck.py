@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from admitrisk.engine.budget import Budget
 from admitrisk.progress import log
 
 MACROS = """
@@ -36,9 +37,8 @@ def connect(spill: Path | None = None, memory: str | None = None) -> duckdb.Duck
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
         "temp_directory": str(spill or ""),
+        "memory_limit": f"{Budget.of(memory).for_tables}B",
     }
-    if memory:
-        config["memory_limit"] = memory
     db = duckdb.connect(config=config)
     db.execute("SET enable_progress_bar = false;" + MACROS)
     return db

@@ -17,7 +17,7 @@ MOST_VISITS = 300
 TOKENS = "(tag LIKE 'ccs:%' OR tag LIKE 'dx:%' OR tag LIKE 'px:%' OR tag LIKE 'drug:%') AND tag NOT LIKE 'dx:ccs:%'"
 
 
-def build_sequences(records: Records, rows: str, count: int, *, own_stay: bool, source: str | None = None) -> Sequences:
+def _tokens(records: Records, rows: str, own_stay: bool, source: str | None) -> str:
     def visible(table: str) -> str:
         return records.gate.visible(table, rows, months=ALL_HISTORY, source=source)
 
@@ -31,7 +31,17 @@ def build_sequences(records: Records, rows: str, count: int, *, own_stay: bool, 
     if own_stay:
         facts.append(f"SELECT row_id, index_date, stay_start, 'setting:inpatient' FROM {rows}")
         facts.append(f"SELECT row_id, index_date, stay_end, 'setting:discharge' FROM {rows}")
-    tokens = records.engine.fetch(SQL("tokens", facts=" UNION ALL ".join(facts)), most_visits=MOST_VISITS)
+    return SQL("tokens", facts=" UNION ALL ".join(facts))
+
+
+def count_visits(records: Records, rows: str, *, own_stay: bool) -> dict[str, int]:
+    """The `visits` in these rows' sequences, the `events` in those, and the distinct `codes`."""
+    sql = SQL("counts", tokens=_tokens(records, rows, own_stay, None))
+    return records.engine.fetch(sql, most_visits=MOST_VISITS).to_pylist()[0]
+
+
+def build_sequences(records: Records, rows: str, count: int, *, own_stay: bool, source: str | None = None) -> Sequences:
+    tokens = records.engine.fetch(_tokens(records, rows, own_stay, source), most_visits=MOST_VISITS)
 
     # One sortable number per visit: the row, then the day, earliest first.
     days = np.int64(1 << 20)

@@ -8,3 +8,9 @@ WITH tokens AS (
 SELECT row_id, days_before, token
 FROM (SELECT *, dense_rank() OVER (PARTITION BY row_id ORDER BY days_before) AS from_last FROM tokens) t
 WHERE from_last <= $most_visits
+
+-- step: counts
+-- One row.
+SELECT count(DISTINCT CAST(row_id AS BIGINT) * 1000000 + days_before) AS visits, count(*) AS events,
+    count(DISTINCT token) AS codes
+FROM ({tokens}) t

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from admitrisk.engine import Engine, Steps
 from admitrisk.errors import InputError
@@ -29,6 +31,9 @@ class Cohort:
     left_out: list[tuple[str, int]]  # each step, in order, with the rows that it removed
     feeds: list[Feed]
     complete_through: date | None
+
+    def counts(self) -> dict[str, int]:
+        return {"rows": len(self.rows), "events": int(self.rows["outcome"].sum())}
 
 
 def with_outcomes(records: Records, question: Question, period: Period) -> Cohort:
@@ -61,6 +66,15 @@ def to_score(records: Records, question: Question, as_of: date) -> Cohort:
         engine.table("candidates", sql, as_of=as_of, months=question.months, days=question.days)
     judge(records, question, "candidates", as_of=as_of)
     return Cohort(_rows(engine), *_flow(engine, question, None), [], None)
+
+
+def some_rows(engine: Engine, places: NDArray[np.integer] | None) -> str:
+    """Name a table of these rows of the latest cohort, numbered again from 0, or of all its rows."""
+    if places is None:
+        return ROWS
+    engine.register("places", pa.table({"place": places, "row_id": np.arange(len(places), dtype=np.int32)}))
+    engine.table("some_rows", SQL("some_rows", rows=ROWS))
+    return "some_rows"
 
 
 def default_index_dates(question: Question, found: list[Feed], complete: date) -> tuple[date, ...]:

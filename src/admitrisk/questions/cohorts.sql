@@ -36,6 +36,12 @@ SELECT CAST(row_number() OVER (ORDER BY person_id, index_date) - 1 AS INTEGER) A
 FROM judged
 WHERE left_out IS NULL
 
+-- step: some_rows
+-- One row per row that was picked, under its new number.
+SELECT p.row_id, r.person_id, r.index_date, r.last_day, r.stay_start, r.stay_end, r.no_claims
+FROM {rows} r
+JOIN places p ON p.place = r.row_id
+
 -- step: outcomes
 -- One row per row. For readmission only the next stay counts, so a planned return hides a later unplanned one.
 SELECT r.row_id, CAST(coalesce(

@@ -20,13 +20,11 @@ def visible_stays(records: Records, rows: str, *, source: str | None = None, own
     """Name a table of the stays that each of `rows` may see, whose `unit` is the row.
 
     With `own_stay`, each row also knows the dates `stay_start` and `stay_end`, and nothing else, of its index stay.
+    All of a row's parts merge, but only codes in its look-back can make a stay obstetric or planned.
     The parts, and their codes, are left in `visible_parts`, `visible_part_diagnoses` and `visible_part_procedures`.
     """
     gate = records.gate
-    facts = {
-        table: gate.visible(table, rows, months=ALL_HISTORY, source=source, of_stays=True)
-        for table in ("diagnoses", "procedures")
-    }
+    facts = {table: gate.visible(table, rows, source=source, of_stays=True) for table in ("diagnoses", "procedures")}
     parts = gate.visible("encounters", rows, months=ALL_HISTORY, source=source, where=INPATIENT)
     columns = "version, source, start_date, end_date, facility, discharge_status, drg, obstetric, planned"
     if own_stay:

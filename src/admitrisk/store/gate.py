@@ -37,6 +37,7 @@ class Gate:
         self.engine, self.claims_lag = engine, claims_lag
         self._values = {"lag": claims_lag, "never": NEVER}
         self._made = 0
+        self._since: dict[date, str] = {}
         engine.view("dated_encounters", SQL("dated_encounters"), **self._values)
         engine.table("revisions", SQL("revisions"))
         engine.view("versions", SQL("versions"), **self._values)
@@ -61,11 +62,11 @@ class Gate:
         windows, name = self._name("windows"), self._name(f"visible_{table}")
         self.engine.table(windows, SQL("windows", rows=rows), months=months, **self._values)
         columns = [f"f.{column}" for column in _COLUMNS[table]]
+        first = self.engine.fetch(f"SELECT min(claims_from) FROM {windows}")[0][0].as_py() or NEVER
+        where = f"({where}) AND ({_day(table)} IS NULL OR {_day(table)} >= DATE '{first.isoformat()}')"
         if table == "encounters":
             columns += [f"CASE WHEN f.end_date < w.index_date THEN f.{c} END AS {c}" for c in _AT_DISCHARGE]
-        elif first := self.engine.fetch(f"SELECT min(claims_from) FROM {windows}")[0][0].as_py():
-            where = f"({where}) AND coalesce(date >= DATE '{first.isoformat()}', true)"
-        facts = self._facts(table, where, of_stays)
+        facts = self._facts(table, where, of_stays, first if months < ALL_HISTORY else None)
         sql = SQL("visible", columns=", ".join(columns), facts=facts, windows=windows, day=_day(table))
         self.engine.view(name, sql, source=source)
         return name
@@ -78,7 +79,7 @@ class Gate:
         self.engine.view(name, SQL("final", facts=self._facts(table, where, of_stays), day=day), **self._values)
         return name
 
-    def _facts(self, table: str, where: str, of_stays: bool) -> str:
+    def _facts(self, table: str, where: str, of_stays: bool, first: date | None = None) -> str:
         name = self._name(f"dated_{table}")
         if table == "encounters":
             sql = f"SELECT * FROM versions WHERE NOT cancelled AND ({where})"
@@ -86,10 +87,22 @@ class Gate:
             sql = f"{SQL('dated_measurements')} WHERE {where}"
         else:
             codes = f"(SELECT * FROM stored_{table} WHERE {where})"
-            sql = SQL("dated_codes", codes=codes, detail=_COLUMNS[table][-1], system=system_on("system", "date"))
+            versions, system = self._versions(table, first), system_on("system", "date")
+            sql = SQL("dated_codes", codes=codes, versions=versions, detail=_COLUMNS[table][-1], system=system)
             sql += " AND setting = 'inpatient'" * of_stays
         self.engine.view(name, sql, **self._values)
         return name
+
+    def _versions(self, table: str, first: date | None) -> str:
+        """The versions that a table's codes must be joined to, which are few when only recent codes are wanted."""
+        if not self.engine.fetch(
+            f"SELECT 1 AS found FROM stored_{table} WHERE encounter_id IS NOT NULL LIMIT 1"
+        ).num_rows:
+            return "(SELECT * FROM versions LIMIT 0)"
+        if first and first not in self._since:
+            self._since[first] = self._name("versions_since")
+            self.engine.table(self._since[first], SQL("versions_since"), first=first, never=NEVER)
+        return self._since[first] if first else "versions"
 
     def _name(self, stem: str) -> str:
         self._made += 1

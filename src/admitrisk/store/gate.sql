@@ -12,24 +12,32 @@ SELECT feed, source, person_id, encounter_id, version, delivery, basis, setting,
 FROM stored_encounters
 
 -- step: revisions
--- One row per version of an encounter that has several. A version with no date of its own cannot have been known
--- before one that was delivered earlier, or an undated correction would lose to what it corrects.
+-- One row per version of an encounter that has several. An assumed date keeps to the order of the deliveries: it is
+-- no sooner than an earlier delivery's version, and no later than a later delivery's dated one. Otherwise a correction
+-- could lose to what it corrects. The hash only narrows the search, so a collision changes nothing.
 WITH revised AS (
-    SELECT feed, person_id, encounter_id
+    SELECT hash(feed, person_id, encounter_id) AS digest
     FROM stored_encounters
     WHERE encounter_id IS NOT NULL
-    GROUP BY feed, person_id, encounter_id
+    GROUP BY hash(feed, person_id, encounter_id)
     HAVING count(*) > 1
 ),
 ordered AS (
     SELECT e.feed, e.person_id, e.encounter_id, e.version, e.delivery, e.cancelled, e.start_date, e.end_date,
         e.setting, e.facility, e.discharge_status, e.drg, e.obstetric, e.planned,
-        greatest(e.known, CASE WHEN e.basis = 'assumed' THEN max(e.known) OVER (
-            PARTITION BY e.feed, e.person_id, e.encounter_id
-            ORDER BY e.delivery RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-        ) END) AS known
+        CASE WHEN e.basis <> 'assumed' THEN e.known ELSE least(
+            greatest(e.known, max(e.known) OVER (
+                PARTITION BY e.feed, e.person_id, e.encounter_id
+                ORDER BY e.delivery RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+            )),
+            min(CASE WHEN e.basis <> 'assumed' THEN e.known END) OVER (
+                PARTITION BY e.feed, e.person_id, e.encounter_id
+                ORDER BY e.delivery RANGE BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING
+            )
+        ) END AS known
     FROM dated_encounters e
-    JOIN revised r ON r.feed = e.feed AND r.person_id = e.person_id AND r.encounter_id = e.encounter_id
+    JOIN revised r ON r.digest = hash(e.feed, e.person_id, e.encounter_id)
+    WHERE e.encounter_id IS NOT NULL
 )
 SELECT version, known, lead(known) OVER (
     PARTITION BY feed, person_id, encounter_id
@@ -77,6 +85,14 @@ FROM (
 ) s
 WHERE end_date >= start_date
 
+-- step: versions_since
+-- One row per version that could hold back, date or remove a code dated on or after a given day.
+SELECT feed, person_id, encounter_id, version, setting, start_date, end_date, cancelled, known, superseded
+FROM versions
+WHERE encounter_id IS NOT NULL AND (
+    greatest(known, coalesce(end_date, $never)) >= $first OR cancelled OR version IN (SELECT version FROM revisions)
+)
+
 -- step: dated_codes
 -- One row per code and encounter version that it belongs to. It waits for that version and for the encounter's end.
 SELECT feed, source, person_id, {system} AS system, code, {detail}, date, version, setting,
@@ -91,7 +107,7 @@ FROM (
         CASE WHEN v.version IS NOT NULL THEN greatest(v.known, coalesce(v.end_date, $never)) END AS encounter_known,
         coalesce(v.superseded, $never) AS superseded
     FROM {codes} c
-    LEFT JOIN versions v ON v.feed = c.feed AND v.person_id = c.person_id AND v.encounter_id = c.encounter_id
+    LEFT JOIN {versions} v ON v.feed = c.feed AND v.person_id = c.person_id AND v.encounter_id = c.encounter_id
     WHERE v.version IS NULL OR (NOT v.cancelled AND coalesce(c.version = v.version, true))
 ) c
 WHERE date IS NOT NULL

@@ -50,8 +50,9 @@ class Incoming:
         )
         self.rows[table] = self._count(read)
         rows = f"(SELECT *, rowid AS position FROM {read})" if table not in FACTS else read
-        if table in CODED and "source" not in given and self._encounters_state_sources():
-            rows = f"""(SELECT t.* REPLACE (e.source AS source) FROM {rows} t LEFT JOIN (
+        unsourced = "source IS NULL AND encounter_id IS NOT NULL"
+        if table in CODED and self._encounters_state_sources() and self._count(read, unsourced):
+            rows = f"""(SELECT t.* REPLACE (coalesce(t.source, e.source) AS source) FROM {rows} t LEFT JOIN (
                 SELECT person_id, encounter_id, min(source) AS source FROM read_encounters GROUP BY ALL
             ) e USING (person_id, encounter_id))"""
         rows = self._with_feed(table, self._mend(table, read, rows))

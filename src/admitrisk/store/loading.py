@@ -88,13 +88,9 @@ class Loading:
         for table in ("encounters", *CODED):
             draft.hold(table, feeds)
         waiting = assign_versions(draft.engine, tables)
-        # Encounters go last, since the codes' queries read the stored encounters as they were.
         new = dict.fromkeys(tables, 0)
-        for table in reversed(FACTS):
+        for table in FACTS:
             rows = f"incoming_{table}" if table == "measurements" else f"versioned_{table}"
-            if table == "encounters":
-                draft.engine.table("settled_encounters", "FROM versioned_encounters")
-                rows = "settled_encounters"
             for feed in feeds:
                 kept = []
                 if table in waiting:

@@ -20,7 +20,7 @@ def merge_facts(draft: Draft, table: str, feed: str, rows: str, *, replace: bool
     """
     arrival = ("known_date", "basis", "delivery")
     identity = [column for column in stored_columns(table) if column not in arrival]
-    held = draft.hold(table, [feed])
+    held = draft.hold(table, [feed], "feed")
     stored = f"(FROM {held} o WHERE {kept or 'true'})"
     # `stated` sorts after `delivered` and `assumed`: a date of the row's own wins within a delivery.
     distinct = f"""SELECT {", ".join(identity)}, max(basis) AS basis, min(delivery) AS delivery,

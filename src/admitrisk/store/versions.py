@@ -40,7 +40,7 @@ def assign_versions(engine: DuckEngine, delivered: Collection[str]) -> list[str]
             waiting.append(table)
     engine.view("claim_codes", SQL("claim_codes", codes=_codes({table: f"arrived_{table}" for table in CODED})))
     engine.table("contested", SQL("contested", header=header))
-    for step in ("code_dates", "restated", "owners"):
+    for step in ("contested_codes", "code_dates", "restated", "owners"):
         engine.table(step, SQL(step))
     held = {table: f"held_{table}" if table in delivered else f"(FROM held_{table} LIMIT 0)" for table in CODED}
     engine.table("code_sets", SQL("code_sets", held_codes=_codes(held, "version")))

@@ -34,10 +34,14 @@ FROM versions
 SEMI JOIN (SELECT feed, person_id, encounter_id FROM versions GROUP BY ALL HAVING count(*) > 1)
     USING (feed, person_id, encounter_id)
 
+-- step: contested_codes
+-- One row per incoming code of a contested claim.
+SELECT feed, person_id, encounter_id, stated, content
+FROM claim_codes SEMI JOIN contested USING (feed, person_id, encounter_id)
+
 -- step: code_dates
 -- One row per contested claim and known date that its incoming codes state, or NULL where they state none.
-SELECT DISTINCT feed, person_id, encounter_id, stated
-FROM claim_codes SEMI JOIN contested USING (feed, person_id, encounter_id)
+SELECT DISTINCT feed, person_id, encounter_id, stated FROM contested_codes
 
 -- step: restated
 -- One row per incoming version that only restates the one before it at a later date, and brings no codes of its own.
@@ -77,8 +81,8 @@ QUALIFY 1 = row_number() OVER (
 SELECT version, incoming, sum(DISTINCT content) AS digest
 FROM (
     SELECT o.version, true AS incoming, c.content
-    FROM claim_codes c
-    JOIN owners o ON (c.feed, c.person_id, c.encounter_id) = (o.feed, o.person_id, o.encounter_id)
+    FROM contested_codes c
+    JOIN owners o ON c.feed = o.feed AND c.person_id = o.person_id AND c.encounter_id = o.encounter_id
         AND c.stated IS NOT DISTINCT FROM o.stated
     UNION ALL
     SELECT version, false, content FROM ({held_codes}) SEMI JOIN contested USING (version)

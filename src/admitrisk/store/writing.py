@@ -35,11 +35,11 @@ class Draft:
     def files(self, table: str, feed: str) -> list[str]:
         return self.manifest.files.get(table, {}).get(feed, [])
 
-    def hold(self, table: str, feeds: list[str] | None = None) -> str:
-        """Present the stored rows of these feeds, ids as filed, as `held_<table>`."""
+    def hold(self, table: str, feeds: list[str] | None = None, prefix: str = "held") -> str:
+        """Present the rows that these feeds have now, ids as filed, as `held_<table>`."""
         names = self.manifest.names(table) if feeds is None else [n for f in feeds for n in self.files(table, f)]
-        attach_files(self.engine, f"held_{table}", table, [self.path / "data" / name for name in names])
-        return f"held_{table}"
+        attach_files(self.engine, f"{prefix}_{table}", table, [self.path / "data" / name for name in names])
+        return f"{prefix}_{table}"
 
     def write(self, table: str, feed: str, rows: str, *, append: bool = False) -> int:
         """Make a query's rows this feed's table, or add them to it, and count them."""

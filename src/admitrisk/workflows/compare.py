@@ -11,7 +11,9 @@ import pandas as pd
 from admitrisk.errors import InputError
 from admitrisk.evaluation import accuracy, figures
 from admitrisk.features.inputs import Floats, Indices, Inputs
+from admitrisk.features.sequences import count_visits
 from admitrisk.models.protocol import Outcomes
+from admitrisk.questions.cohorts import Cohort, some_rows
 from admitrisk.questions.question import HOSPITALIZATION, READMISSION
 from admitrisk.reports.comparison import verdict, write_comparison
 from admitrisk.reports.evidence import Comparison, Contender
@@ -19,9 +21,10 @@ from admitrisk.store import DEFAULT_STORE
 from admitrisk.workflows.asking import Asking, ask
 from admitrisk.workflows.fitting import Options, Recipe, held_out_risks, recipe
 from admitrisk.workflows.own_scores import own_score
+from admitrisk.workflows.sampling import Sample
 from admitrisk.workflows.saved import check_folder
-from admitrisk.workflows.splits import FEWEST_TEST_EVENTS, Split, check_folds, split
-from admitrisk.workflows.study import open_study
+from admitrisk.workflows.splits import FEWEST_TEST_EVENTS, Split, check_folds
+from admitrisk.workflows.study import Study, open_study
 
 USUAL_MODELS = {
     HOSPITALIZATION: ("paper", "logistic", "boosted"),
@@ -73,12 +76,14 @@ def compare(
     check_folder(Path(out))
     with open_study(store, asked.question, asked.planned_lists, asked.memory) as study:
         cohort = study.cohort_for_models(asked.period)
-        outcome, parts = cohort.rows["outcome"].to_numpy(), split(cohort.rows, folds)
+        sequences = any(r.needs_sequences for r in recipes)
+        sample = Sample.of(cohort, folds, study.budget.rows(sequences))
+        outcome, parts = sample.outcome, sample.split
         files = [scores] if isinstance(scores, str | Path | pd.DataFrame) else list(scores or ())
-        own = [own_score(study, given, cohort.rows, date_order) for given in files]
+        own = [own_score(study, given, sample.rows, date_order) for given in files]
         kept = _scored_by_all(own, parts.tested, outcome)
-        inputs = study.inputs(cohort, sequences=True)
-        heading = study.heading(cohort, inputs.features, parts.method)
+        inputs, described = sample.inputs(study, sequences=sequences), _describe(study, cohort)
+        heading = study.heading(cohort, inputs.features, sample.method)
 
     tested = parts.tested[kept]
     if len(tested) < len(parts.tested):
@@ -93,10 +98,8 @@ def compare(
         is_probability = bool(values[tested].min() >= 0 and values[tested].max() <= 1)
         contenders.append(Contender(name, [values[tested]], probability=is_probability, own=True))
     person = inputs.person[tested]
-    comparison = Comparison(
-        **heading, outcome=outcome[tested], person=person, models=contenders, cohort=_cohort(inputs)
-    )
-    counts = {"rows": len(outcome), "events": int(outcome.sum())}
+    comparison = Comparison(**heading, outcome=outcome[tested], person=person, models=contenders, cohort=described)
+    counts = cohort.counts()
     counts |= {"tested_rows": len(tested), "tested_events": int(outcome[tested].sum())}
     table = pd.DataFrame([_figures(contender, outcome[tested], person) | counts for contender in contenders])
     return Compared(table, " ".join(verdict(comparison)), write_comparison(comparison, Path(out)), comparison.simulated)
@@ -127,17 +130,11 @@ def _contender(
     return Contender(chosen.name, risks, notes=model.details().get("notes", ()))
 
 
-def _cohort(inputs: Inputs) -> dict[str, int]:
+def _describe(study: Study, cohort: Cohort) -> dict[str, int]:
     """Xiao's Table 1, from each person's history before their last index date."""
-    assert inputs.sequences
-    visits = inputs.sequences.take(np.flatnonzero(np.diff(inputs.person, append=-1))).visits.values
-    patients = int(inputs.person.max()) + 1
-    return {
-        "patients": patients,
-        "visits": visits.shape[0],
-        "events": visits.nnz,
-        "codes": len(np.unique(visits.indices)),
-    }
+    last = np.flatnonzero(~cohort.rows["person_id"].duplicated(keep="last"))
+    rows = some_rows(study.engine, last)
+    return {"patients": len(last)} | count_visits(study.records, rows, own_stay=study.question.name == READMISSION)
 
 
 def _figures(contender: Contender, outcome: Outcomes, person: Indices) -> dict[str, Any]:

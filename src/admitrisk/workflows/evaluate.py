@@ -18,6 +18,7 @@ from admitrisk.workflows import saved as folders
 from admitrisk.workflows.asking import Asked, Asking, ask
 from admitrisk.workflows.lineage import Population
 from admitrisk.workflows.profile import Profile
+from admitrisk.workflows.sampling import some_people
 from admitrisk.workflows.saved import SavedModel, log_odds
 from admitrisk.workflows.splits import FEWEST_TEST_EVENTS, is_held_out, shortage
 from admitrisk.workflows.study import Study
@@ -49,7 +50,10 @@ def evaluate(
         period = card.period if at_home and asked.period == Period() else asked.period
         cohort = study.cohort_for_models(period)
         unseen, method = _unseen(saved, cohort.rows, at_home)
-        inputs = study.inputs(cohort, sequences=saved.needs_sequences).take(unseen)
+        if len(unseen) > (most := study.budget.rows(saved.needs_sequences)):
+            unseen = unseen[some_people(cohort.rows.iloc[unseen], most)]
+            method += " To fit in memory, a random share of those people was taken."
+        inputs = study.inputs(cohort, only=unseen, sequences=saved.needs_sequences)
         tested = Tested(
             cohort.rows.iloc[unseen], inputs, saved.predict(inputs), saved.baseline().predict(inputs), method
         )

@@ -5,7 +5,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from admitrisk import progress
 from admitrisk.errors import InputError
@@ -14,6 +13,7 @@ from admitrisk.models import registry
 from admitrisk.models.protocol import Fitting, Model, Outcomes
 from admitrisk.questions.question import HOSPITALIZATION, Question
 from admitrisk.reports.evidence import InTime
+from admitrisk.workflows.sampling import Sample
 from admitrisk.workflows.splits import FEWEST_TEST_EVENTS, Split, shortage
 from admitrisk.workflows.study import dates_text
 
@@ -65,15 +65,17 @@ def held_out_risks(
     return risk[split.tested], model
 
 
-def in_time(recipe: Recipe, question: Question, rows: pd.DataFrame, inputs: Inputs, split: Split) -> InTime | str:
+def in_time(recipe: Recipe, question: Question, sample: Sample, inputs: Inputs) -> InTime | str:
     """Fit again on rows whose outcomes had ended before the latest index date, and test on that date.
 
     Readmission has an index date for every discharge, so there the latest fifth of the rows is tested.
     """
-    dates, outcome = rows["index_date"], rows["outcome"].to_numpy()
-    cut = dates.max() if question.name == HOSPITALIZATION else dates.quantile(0.8, interpolation="higher")
-    earlier = np.intersect1d(np.flatnonzero(rows["last_day"] < cut), split.training)
-    later = np.flatnonzero(dates >= cut)
+    rows, dates, outcome = sample.rows, sample.rows["index_date"], sample.outcome
+    cut = (
+        dates.max() if question.name == HOSPITALIZATION else dates[sample.typical].quantile(0.8, interpolation="higher")
+    )
+    earlier = np.intersect1d(np.flatnonzero(rows["last_day"] < cut), sample.split.training)
+    later = np.flatnonzero((dates >= cut) & sample.typical)
     if not len(earlier):
         return (
             f"It needs an index date at least {question.horizon_text} before the latest, so that no outcomes overlap."

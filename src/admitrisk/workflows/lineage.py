@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from admitrisk.workflows.splits import digest_words
 from admitrisk.workflows.study import Study
 
 PEOPLE_PER_BUCKET = 20  # so many that one person's presence cannot be read from the sum
@@ -36,7 +37,7 @@ class Population:
 def _digests(study: Study) -> np.ndarray:
     # With the birth date, two sites that both number their patients from 1 do not look alike.
     found = study.engine.fetch("SELECT md5(person_id || '/' || CAST(birth_date AS VARCHAR)) FROM persons")
-    return np.frombuffer(bytes.fromhex("".join(found[0].to_pylist())), ">u4").reshape(-1, 4).astype(np.int64)
+    return digest_words(found[0])
 
 
 def _sums(digests: np.ndarray, buckets: int) -> np.ndarray:

@@ -1,38 +1,67 @@
 """Everyone's risk and reasons as of one day."""
 
+import math
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from admitrisk import progress
-from admitrisk.features.inputs import Inputs
+from admitrisk.features.inputs import Indices, Matrix
 from admitrisk.features.kinds import is_sensitive
 from admitrisk.questions.cohorts import Cohort, to_score
 from admitrisk.workflows.reasons import ON_THE_LIST, sentences, strongest
 from admitrisk.workflows.saved import SavedModel
 from admitrisk.workflows.study import Study, sensitive_list
 
+BATCH = 50_000  # rows predicted and explained at once
+SCORED_PER_FITTED = 3  # scoring makes no working copies, so this many more rows fit in memory
+
 
 @dataclass(frozen=True)
 class Risks:
     cohort: Cohort
-    inputs: Inputs
     rows: pd.DataFrame  # the cohort's rows, in its order, with `risk` and `reasons`
     reasons: pd.DataFrame  # as `reasons.strongest` gives them
+    having: pd.DataFrame  # by feature, how many rows have it: `everyone`, and those `with_claims` coverage
 
 
 def risks(study: Study, saved: SavedModel, as_of: date, *, unmask: bool = False, most: int = ON_THE_LIST) -> Risks:
     """Score everyone eligible. Sensitive conditions count toward a risk, but are not named unless `unmask`."""
     with progress.step(f"Finding who is eligible on {as_of}"):
         cohort = to_score(study.records, study.question, as_of)
-    inputs = study.inputs(cohort, sequences=saved.needs_sequences)
-    sensitive = sensitive_list(study.store)
-    with progress.step("Scoring"):
-        risk = saved.predict(inputs) if len(inputs) else np.zeros(0)
-        contributions = saved.model.explain(inputs) if len(inputs) else inputs.features
-        reasons = strongest(
-            contributions, inputs.features, lambda name: not unmask and is_sensitive(name, sensitive), most
-        )
-    return Risks(cohort, inputs, cohort.rows.assign(risk=risk, reasons=sentences(reasons, len(risk))), reasons)
+    sensitive, count = sensitive_list(study.store), len(cohort.rows)
+    hidden = cache(lambda name: not unmask and is_sensitive(name, sensitive))
+    risk, told, having = np.zeros(count), [], []
+    chunks = _pieces(np.arange(count), SCORED_PER_FITTED * study.budget.rows(saved.needs_sequences))
+    for chunk in chunks:
+        inputs = study.inputs(cohort, only=chunk if len(chunks) > 1 else None, sequences=saved.needs_sequences)
+        having.append(_having(inputs.features, cohort.rows["no_claims"].to_numpy()[chunk]))
+        with progress.step("Scoring"):
+            for batch in _pieces(np.arange(len(chunk)), BATCH):
+                some = inputs.take(batch)
+                if len(batch):
+                    risk[chunk[batch]] = saved.predict(some)
+                found = strongest(
+                    saved.model.explain(some) if len(batch) else some.features, some.features, hidden, most
+                )
+                told.append(found.assign(row=chunk[batch][found["row"]]))
+        del inputs
+    features = pd.api.types.union_categoricals([found.pop("feature") for found in told])
+    reasons = pd.concat(told, ignore_index=True).assign(feature=features)
+    rows = cohort.rows.assign(risk=risk, reasons=sentences(reasons, count))
+    return Risks(cohort, rows, reasons, pd.concat(having).groupby(level=0).sum())
+
+
+def _pieces(rows: Indices, most: int) -> list[Indices]:
+    return np.array_split(rows, max(1, math.ceil(len(rows) / most)))
+
+
+def _having(features: Matrix, no_claims: np.ndarray) -> pd.DataFrame:
+    everyone, without = (
+        np.bincount(some.values.indices, minlength=len(features.names))
+        for some in (features, features.take(np.flatnonzero(no_claims)))
+    )
+    return pd.DataFrame({"everyone": everyone, "with_claims": everyone - without}, index=pd.Index(features.names))

@@ -19,8 +19,9 @@ from admitrisk.store import DEFAULT_STORE
 from admitrisk.store.schema import FACTS, SOURCES
 from admitrisk.workflows.asking import Asking, ask
 from admitrisk.workflows.fitting import Recipe, held_out_risks, recipe
+from admitrisk.workflows.sampling import Sample
 from admitrisk.workflows.saved import check_folder
-from admitrisk.workflows.splits import Split, check_folds, split
+from admitrisk.workflows.splits import Split, check_folds
 from admitrisk.workflows.study import Study, keeping, open_study
 
 MODELS = ("paper", "logistic", "boosted", "ensemble")
@@ -55,15 +56,16 @@ def sensitivity(
     cells: list[Cell] = []
     with open_study(store, asked.question, asked.planned_lists, asked.memory) as study:
         cohort = study.cohort_for_models(asked.period)
-        outcome, parts = cohort.rows["outcome"].to_numpy(), split(cohort.rows, folds)
+        sample = Sample.of(cohort, folds, study.budget.rows())
+        outcome, parts = sample.outcome, sample.split
         absent = [source for source in SOURCES if not _has_facts(study, source)]
         for source in (*SOURCES, "both"):
             if absent and source in (*absent, "both"):
                 cells += [Cell(source, v, missing=f"The store has no {_WORDS[absent[0]]}.") for v in VARIABLES]
                 continue
-            inputs = study.inputs(cohort, source=None if source == "both" else source)
+            inputs = sample.inputs(study, source=None if source == "both" else source)
             cells += [_cell(chosen, source, variables, inputs, outcome, parts) for variables in VARIABLES]
-        heading = study.heading(cohort, inputs.features, parts.method)
+        heading = study.heading(cohort, inputs.features, sample.method)
 
     happened, person = outcome[parts.tested], inputs.person[parts.tested]
     evidence = Sensitivity(**heading, model=chosen.name, outcome=happened, person=person, cells=cells)

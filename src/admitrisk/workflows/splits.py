@@ -1,9 +1,11 @@
 """Splitting by person. It rests on the MD5 of each id, so it is the same on every run, engine and row order."""
 
+import binascii
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from admitrisk.errors import InputError
@@ -15,20 +17,27 @@ FEWEST_TRAINING_PEOPLE = 11  # with an event; a model of fewer would describe th
 FEWEST_TEST_EVENTS = 5
 
 
-def _words(rows: pd.DataFrame) -> NDArray[np.int64]:
-    return np.frombuffer(bytes.fromhex(rows["digest"].str.cat()), ">u4").reshape(-1, 4).astype(np.int64)
+def words(rows: pd.DataFrame) -> NDArray[np.int64]:
+    """Each row's digest as four numbers: one each for inner splits, sampling people and sampling rows, and a spare."""
+    return digest_words(pa.array(rows["digest"]))
+
+
+def digest_words(digests: pa.Array | pa.ChunkedArray) -> NDArray[np.int64]:
+    joined = pa.chunked_array(digests if isinstance(digests, pa.ChunkedArray) else [digests]).cast(pa.binary(32))
+    text = b"".join(chunk.buffers()[1][32 * chunk.offset :][: 32 * len(chunk)] for chunk in joined.chunks if len(chunk))
+    return np.frombuffer(binascii.a2b_hex(text), ">u4").reshape(-1, 4).astype(np.int64)
 
 
 def fold_of(rows: pd.DataFrame, folds: int) -> NDArray[np.int64]:
     """The digest, as one number, modulo `folds`."""
     fold = np.zeros(len(rows), dtype=np.int64)
-    for word in _words(rows).T:
+    for word in words(rows).T:
         fold = ((fold << 32) + word) % folds
     return fold
 
 
 def draws(rows: pd.DataFrame) -> Floats:
-    return _words(rows)[:, 0] / 2**32
+    return words(rows)[:, 0] / 2**32
 
 
 def is_held_out(rows: pd.DataFrame) -> NDArray[np.bool_]:

@@ -13,12 +13,13 @@ import pandas as pd
 from admitrisk import progress
 from admitrisk.codes import Sensitive
 from admitrisk.engine import DuckEngine
+from admitrisk.engine.budget import Budget
 from admitrisk.engine.spark_session import Compute, require_spark
 from admitrisk.errors import InputError
-from admitrisk.features.inputs import Inputs, Matrix
+from admitrisk.features.inputs import Indices, Inputs, Matrix
 from admitrisk.features.matrix import build_matrix
 from admitrisk.features.sequences import build_sequences
-from admitrisk.questions.cohorts import ROWS, Cohort, with_outcomes
+from admitrisk.questions.cohorts import ROWS, Cohort, some_rows, with_outcomes
 from admitrisk.questions.question import HOSPITALIZATION, READMISSION, Period, Question
 from admitrisk.store import Records, Store
 from admitrisk.store.feeds import require_known_in_time
@@ -42,6 +43,7 @@ class Study:
     engine: DuckEngine  # on Spark it has only the methods of `Engine`
     records: Records
     question: Question
+    budget: Budget
 
     @cached_property
     def overlap(self) -> Overlap:
@@ -65,14 +67,18 @@ class Study:
         require_known_in_time(self.records.gate, ROWS, at_least)
         return cohort
 
-    def inputs(self, cohort: Cohort, *, sequences: bool = False, source: str | None = None) -> Inputs:
-        """What models see of the latest cohort made in this study."""
-        count, own_stay = len(cohort.rows), self.question.name == READMISSION
+    def inputs(
+        self, cohort: Cohort, *, only: Indices | None = None, sequences: bool = False, source: str | None = None
+    ) -> Inputs:
+        """What models see of the latest cohort made in this study, or of `only` some of its rows."""
+        rows = cohort.rows if only is None else cohort.rows.iloc[only]
+        table, count, own_stay = some_rows(self.engine, only), len(rows), self.question.name == READMISSION
         with progress.step(f"Building features for {count:,} rows" + (f" from {source} alone" if source else "")):
-            features = build_matrix(self.records, ROWS, count, own_stay=own_stay, source=source)
-            visits = build_sequences(self.records, ROWS, count, own_stay=own_stay, source=source) if sequences else None
-        person = pd.factorize(cohort.rows["person_id"])[0].astype(np.int64)
-        return Inputs(features, person, draws(cohort.rows), visits)
+            features = build_matrix(self.records, table, count, own_stay=own_stay, source=source)
+            visits = (
+                build_sequences(self.records, table, count, own_stay=own_stay, source=source) if sequences else None
+            )
+        return Inputs(features, pd.factorize(rows["person_id"])[0].astype(np.int64), draws(rows), visits)
 
     def groups(self, rows: pd.DataFrame, features: Matrix) -> pd.DataFrame:
         """Text columns that divide these rows into subgroups: age, sex, payer and the other columns of `people`."""
@@ -161,7 +167,7 @@ def open_study(
         progress.warn("This command runs on DuckDB, whatever --engine says.")
     with opened.engine(compute.memory) as engine:
         lists = Path(planned_lists) if planned_lists else None
-        yield Study(opened, engine, Records(engine, question.claims_lag, lists), question)
+        yield Study(opened, engine, Records(engine, question.claims_lag, lists), question, Budget.of(compute.memory))
 
 
 def keeping(inputs: Inputs, wanted: Callable[[str], bool]) -> Inputs:

@@ -19,7 +19,8 @@ from admitrisk.workflows.asking import Asking, ask
 from admitrisk.workflows.fitting import Options, held_out_risks, in_time, recipe
 from admitrisk.workflows.lineage import Population
 from admitrisk.workflows.profile import Profile
-from admitrisk.workflows.splits import check_folds, split
+from admitrisk.workflows.sampling import Sample
+from admitrisk.workflows.splits import check_folds
 from admitrisk.workflows.study import keeping, open_study, sensitive_list
 from admitrisk.workflows.validating import Tested, Validated, report_on
 
@@ -48,23 +49,27 @@ def train(
     folders.check_folder(folder)
     with open_study(store, asked.question, asked.planned_lists, asked.memory) as study:
         cohort = study.cohort_for_models(asked.period)
-        rows, outcome = cohort.rows, cohort.rows["outcome"].to_numpy()
-        parts = split(rows, folds)
-        inputs = study.inputs(cohort, sequences=chosen.needs_sequences)
+        sample = Sample.of(cohort, folds, study.budget.rows(chosen.needs_sequences))
+        rows, outcome, parts = sample.rows, sample.outcome, sample.split
+        inputs = sample.inputs(study, sequences=chosen.needs_sequences)
         if without_sensitive:
             sensitive = sensitive_list(study.store)
             inputs = keeping(inputs, lambda name: not is_sensitive(name, sensitive))
 
         risk, fitted = held_out_risks(chosen, inputs, outcome, parts)
         baseline_risk, baseline = held_out_risks(simple, inputs, outcome, parts, quiet=True)
-        learning, learnt = inputs.take(parts.training), outcome[parts.training]
         if folds:
             with progress.step(f"Fitting {chosen.name} on everyone"):
-                fitted, baseline = chosen.fit(learning, learnt), simple.fit(learning, learnt)
-        own_risk = fitted.predict(learning)
-        tested = Tested(rows.iloc[parts.tested], inputs.take(parts.tested), risk, baseline_risk, parts.method)
-        later = in_time(chosen, asked.question, rows, inputs, parts)
-        figures, own_auc = tested.figures(), round(auc(learnt, own_risk).value or 0.5, 3)
+                fitted, baseline = (
+                    r.fit(inputs.take(parts.training), outcome[parts.training]) for r in (chosen, simple)
+                )
+        later = in_time(chosen, asked.question, sample, inputs)
+        tested = Tested(rows.iloc[parts.tested], inputs.take(parts.tested), risk, baseline_risk, sample.method)
+        # The tiers and the profile come from training people, in their true proportions.
+        typical = parts.training[sample.typical[parts.training]]
+        inputs = inputs.take(typical)
+        own_risk, learnt = fitted.predict(inputs), outcome[parts.training]
+        figures, own_auc = tested.figures(), round(auc(outcome[typical], own_risk).value or 0.5, 3)
 
         card = folders.Card(
             model=chosen.name,
@@ -74,13 +79,13 @@ def train(
             folds=folds,
             without_sensitive=without_sensitive,
             trained=date.today(),
-            outcomes_through=rows["last_day"].max().date(),
+            outcomes_through=cohort.rows["last_day"].max().date(),
             population=Population.of(study),
             simulated=study.store.simulated,
             code_tables=study.records.book.versions(),
-            tiers=choose_tiers(learnt, own_risk),
+            tiers=choose_tiers(outcome[typical], own_risk),
             training=Training(len(learnt), int(learnt.sum()), fitted.details().get("parameters"), own_auc),
-            profile=Profile.of(rows, learning, own_risk),
+            profile=Profile.of(cohort.rows, inputs, own_risk),
             figures={name: np.round(figures[name], 3).tolist() for name in SHAREABLE if figures[name] is not None},
             version=version("admitrisk"),
         )
@@ -93,7 +98,7 @@ def train(
                 folders.copy_files(asked.planned_lists, lists, draft / folders.PLANNED_LISTS)
             saved = folders.publish(draft, card, folder)
 
-        counts = {"rows": len(rows), "events": int(outcome.sum())}
+        counts = cohort.counts()
         shown = figures | counts | {"tested_rows": figures["rows"], "tested_events": figures["events"]}
         result = report_on(study, cohort, asked.period, saved, tested, shown, folder, notes=[], in_time=later)
     if predictions:

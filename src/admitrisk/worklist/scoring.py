@@ -177,13 +177,11 @@ def _about(listing: Listing, unmask: bool) -> list[tuple[str, str]]:
 
 
 def _seen(scored: Risks, saved: SavedModel) -> Seen:
-    rows, features = scored.rows, scored.inputs.features
+    rows, having = scored.rows, scored.having["everyone"]
     if not saved.card.period.everyone and rows["no_claims"].any() and not rows["no_claims"].all():
-        covered = np.flatnonzero(~rows["no_claims"])
-        rows, features = rows.iloc[covered], features.take(covered)
-    having = np.bincount(features.values.indices, minlength=len(features.names)).tolist()
+        rows, having = rows[~rows["no_claims"]], scored.having["with_claims"]
     known = saved.card.profile.feature_shares
-    counts = {n: c for n, c in zip(features.names, having, strict=True) if n in known or c >= RAREST_SHARE * len(rows)}
+    counts = {str(n): int(c) for n, c in having.items() if n in known or c >= RAREST_SHARE * len(rows)}
     risk = rows["risk"].to_numpy() if len(rows) else np.zeros(1)
     return Seen(len(rows), float(risk.mean()), float(risk.std()), counts)
 

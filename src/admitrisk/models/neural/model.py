@@ -1,13 +1,14 @@
 """The six networks behind the model protocol."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import safetensors.torch
 import torch
+from scipy.optimize import brentq
 
 from admitrisk.errors import InputError
 from admitrisk.features.inputs import Floats, Indices, Inputs, Matrix
@@ -52,8 +53,17 @@ class SequenceModel:
             )
         records = encoding.records(inputs)
         trained = training.train(cls.kind, settings, records, outcome, rows, validation, fitting.seed, device)
-        calibration = Calibration.fit(applying.logits(trained.network, records, validation), outcome[validation])
-        model = cls(trained.network, encoding, calibration, trained.losses)
+        # The network learns the sample's odds, which differ from the cohort's by a factor that this line restores.
+        weight = None if inputs.weight is None else inputs.weight[validation]
+        calibration = Calibration.fit(
+            applying.logits(trained.network, records, validation), outcome[validation], weight
+        )
+        network = trained.network
+        if settings.refit:
+            epochs = int(np.argmin(trained.losses)) + 1
+            network = training.refit(cls.kind, settings, records, outcome, epochs, fitting.seed, device)
+            calibration = _levelled(calibration, applying.logits(network, records, np.arange(len(records))), outcome)
+        model = cls(network, encoding, calibration, trained.losses)
         model.predictors = model._rank(inputs, records)
         return model
 
@@ -125,6 +135,13 @@ def _split(model: str, draw: Floats, outcome: Outcomes, share: float) -> tuple[I
             "too few. Train on more people or a longer period."
         )
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _levelled(calibration: Calibration, logit: Floats, outcome: Outcomes) -> Calibration:
+    """Only people whom a network has not seen can tell its slope, but all tell the mean risk better than those few."""
+    reach = 50 + calibration.slope * np.abs(logit).max()
+    intercept = brentq(lambda at: replace(calibration, intercept=at).risk(logit).mean() - outcome.mean(), -reach, reach)
+    return replace(calibration, intercept=float(intercept))
 
 
 class GruModel(SequenceModel):

@@ -1,0 +1,39 @@
+"""The memory budget, `--memory`. Half is for table work, which spills beyond it, and half for the feature matrix."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from admitrisk.errors import InputError
+
+USUAL = 6 * 2**30
+LEAST = 200 * 10**6
+_UNITS = {"m": 2**20, "g": 2**30, "t": 2**40}
+# Measured on simulated data, with the working copies that fitting makes. A row's visits take several times more.
+BYTES_A_ROW = 4000
+SEQUENCE_FACTOR = 3
+
+
+@dataclass(frozen=True)
+class Budget:
+    size: int  # bytes
+
+    @classmethod
+    def of(cls, memory: str | None) -> Self:
+        """By default 6 GB, or half of the machine's memory if that is less."""
+        if not memory:
+            import psutil
+
+            return cls(min(USUAL, psutil.virtual_memory().total // 2))
+        given = re.fullmatch(r"(\d+(?:\.\d+)?) *([mgt])(?:i?b)?", memory.strip().lower())
+        if not given or (size := int(float(given[1]) * _UNITS[given[2]])) < LEAST:
+            raise InputError(f'--memory cannot be "{memory}". Give {LEAST // 10**6}MB or more, such as 4GB.')
+        return cls(size)
+
+    @property
+    def for_tables(self) -> int:
+        return self.size // 2
+
+    def rows(self, sequences: bool = False) -> int:
+        """How many rows a model can be fitted on."""
+        return self.size // 2 // (BYTES_A_ROW * (SEQUENCE_FACTOR if sequences else 1))
