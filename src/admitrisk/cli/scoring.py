@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import admitrisk
+from admitrisk.cli.asking import EngineOption, MasterOption
 from admitrisk.cli.common import (
     DEFAULT_STORE,
     JsonOption,
@@ -34,6 +35,8 @@ def score(
     ] = None,
     store: StoreOption = DEFAULT_STORE,
     memory: MemoryOption = None,
+    engine: EngineOption = None,
+    master: MasterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Rank everyone eligible, with reasons, and keep the run in the store's history."""
@@ -48,6 +51,8 @@ def score(
         force=force,
         retired=retired or (),
         memory=memory,
+        engine=engine,
+        master=master,
     )
     run = {str(key): value for key, value in listed.attrs.items()}
     lines = [
