@@ -11,14 +11,15 @@ from scipy import sparse
 
 from admitrisk.errors import InputError
 from admitrisk.features.inputs import Floats, Indices
-from admitrisk.models.sample import Sample
 from admitrisk.models.shapley import MOST_LEAVES
+from admitrisk.models.training_set import TrainingSet
 
 # More non-events than this for each event add time and next to no information. Each member draws its own.
 CONTROLS = 4
-# Below this many events, five members test on everyone. From it on, two members that test on a quarter are enough.
+# Below this many events, five members test on everyone. From it on, two members that test on a quarter are enough,
+# and longer steps lose nothing.
 MANY_EVENTS = 5000
-PATIENCE = 25  # trees
+PATIENCE = 2.5  # trees times the learning rate
 # An average of members overfits later than one member does.
 OVERRUN = 1.2
 
@@ -26,14 +27,14 @@ OVERRUN = 1.2
 @dataclass(frozen=True)
 class Settings:
     leaves: int = 8
-    learning_rate: float = 0.12
+    learning_rate: float = 0.1
     most_trees: int = 1000
 
     @classmethod
-    def read(cls, model: str, options: dict[str, str]) -> Self:
+    def read(cls, model: str, options: dict[str, str], events: int) -> Self:
         limits = {"leaves": (2, MOST_LEAVES), "learning_rate": (0.001, 1), "most_trees": (1, 10_000)}
         kinds = {field.name: type(field.default) for field in fields(cls)}
-        settings = cls()
+        settings = cls(learning_rate=0.2) if events >= MANY_EVENTS else cls()
         for given, text in options.items():
             name = given.lower().replace("-", "_")
             if name not in limits:
@@ -57,17 +58,17 @@ class Grown:
     logit: Floats  # for those rows, one member after another
 
 
-def grow(sample: Sample, codes: sparse.csr_matrix, settings: Settings, seed: int) -> Grown:
-    events = sample.outcome > 0
+def grow(training: TrainingSet, codes: sparse.csr_matrix, settings: Settings, seed: int) -> Grown:
+    events = training.outcome > 0
     folds, members = (8, 2) if events.sum() >= MANY_EVENTS else (5, 5)
-    fold = sample.folds(folds)
+    fold = training.folds(folds)
     held_out = [np.flatnonzero(fold == member) for member in range(members)]
     if not codes.shape[1] or any(len(np.unique(events[fold != member])) < 2 for member in range(members)):
-        return Grown([], sample.base_logit(), held_out, np.full(sum(map(len, held_out)), sample.base_logit()))
+        return Grown([], training.base_logit(), held_out, np.full(sum(map(len, held_out)), training.base_logit()))
 
     kept = min(1.0, CONTROLS * events.sum() / (~events).sum())
-    typical = [sample.weight[~events].mean(), sample.weight[events].mean()]
-    weight = sample.weight / np.where(events, typical[1], typical[0])
+    typical = [training.weight[~events].mean(), training.weight[events].mean()]
+    weight = training.weight / np.where(events, typical[1], typical[0])
     offset = float(np.log(kept * typical[1] / typical[0]))
     parameters = {
         "objective": "binary",
@@ -77,7 +78,7 @@ def grow(sample: Sample, codes: sparse.csr_matrix, settings: Settings, seed: int
         "feature_fraction": float(np.clip(20 / codes.shape[1], 0.2, 1)),
         # A row's hessian is at most a quarter of its weight, so every leaf has more than ten people. LightGBM's own
         # limit on rows would not ensure that, since it estimates their number.
-        "min_sum_hessian_in_leaf": sample.safe_rows * weight.max() / 4,
+        "min_sum_hessian_in_leaf": training.safe_rows * weight.max() / 4,
         "min_data_in_leaf": 20,
         "min_data_in_bin": 1,
         "use_missing": False,
@@ -90,15 +91,15 @@ def grow(sample: Sample, codes: sparse.csr_matrix, settings: Settings, seed: int
 
     def member(number: int) -> tuple[lightgbm.Booster, list[float]]:
         dice = np.random.default_rng([seed, number])
-        drawn = events | (dice.random(len(sample)) < kept)
+        drawn = events | (dice.random(len(training)) < kept)
         own = parameters | {"seed": int(dice.integers(2**31))}
         learning, testing = (
-            lightgbm.Dataset(codes[rows], sample.outcome[rows], weight=weight[rows], params=own)
+            lightgbm.Dataset(codes[rows], training.outcome[rows], weight=weight[rows], params=own)
             for rows in (drawn & (fold != number), drawn & (fold == number))
         )
         booster = lightgbm.Booster(own, learning)
         booster.add_valid(testing.set_reference(learning), "held out")
-        return booster, _train(booster, settings.most_trees)
+        return booster, _train(booster, settings)
 
     def finish(booster: lightgbm.Booster, rows: Indices) -> tuple[lightgbm.Booster, Floats]:
         cut = lightgbm.Booster(model_str=booster.model_to_string(num_iteration=trees))
@@ -113,16 +114,16 @@ def grow(sample: Sample, codes: sparse.csr_matrix, settings: Settings, seed: int
     return Grown(list(finished), offset, held_out, np.concatenate(logits))
 
 
-def _train(booster: lightgbm.Booster, most: int) -> list[float]:
+def _train(booster: lightgbm.Booster, settings: Settings) -> list[float]:
     """Add trees until they stop helping. Gives the held-out loss after each."""
     losses: list[float] = []
     best = 0
-    for turn in range(most):
+    for turn in range(settings.most_trees):
         booster.update()
         # A turn adds no tree when none of the features drawn for it can be split.
         if booster.current_iteration() > len(losses):
             losses.append(booster.eval_valid()[0][2])
             best = turn if losses[-1] < min(losses[:-1], default=np.inf) - 1e-6 else best
-        if turn - best >= PATIENCE:
+        if turn - best >= max(10, PATIENCE / settings.learning_rate):
             break
     return losses

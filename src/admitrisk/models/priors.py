@@ -10,7 +10,7 @@ from admitrisk.features.inputs import Floats, Indices
 from admitrisk.models.scales import Scales
 
 # Standard deviations on the log-odds, from which tuning starts: of a binary feature's effect, and per knot of a curve.
-EFFECT, TREND, BEND = 0.15, 0.1, 0.03
+EFFECT, TREND, BEND = 0.1, 0.1, 0.03
 
 
 @dataclass(frozen=True)

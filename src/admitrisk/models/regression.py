@@ -13,6 +13,7 @@ BLOCK = 16_384  # rows
 # Columns that this share of rows have are multiplied as dense arrays, which is then the faster way.
 COMMON = 0.04
 MOST_STEPS = 50
+MOST_TURNS = 8  # of tuning
 
 
 class Design:
@@ -122,44 +123,41 @@ class Tuned:
 
 
 def fit_tuned(problem: Problem, theta: Floats, family: Indices, spread: Floats, person: Indices) -> Tuned:
-    """Fit, choosing the standard deviation of each family's prior by its marginal likelihood.
+    """Fit, choosing the standard deviation of each family's prior by its marginal likelihood (empirical Bayes).
 
-    `spread` is what each is expected to be. The first theta is the intercept.
+    `spread` is what each is expected to be. The first theta, and family, is the intercept.
     """
-    deviation = spread0 = spread
+    deviation, expected = spread, spread
     logit, dispersion = problem.logit(theta), 1.0
     for turn in range(MOST_TURNS):
         information = problem.information(logit)
-        right = information @ theta + problem.score(logit)
         if turn:
             dispersion = _dispersion(problem, logit, person)
-        # The first quadratic approximation is too rough to tune on.
-        for _ in range(INNER if turn else 1):
-            penalty = dispersion / deviation[family] ** 2
-            target, variance = _solve_with_variances(information + np.diag(penalty), right)
-            if turn:
-                # What the data alone say of each theta, given the others' priors (Tipping and Faul 2003).
-                precision, pull = np.maximum(1 / variance - penalty, 0) / dispersion, target / variance / dispersion
-                deviation = deviation ** (1 - DAMP) * _likeliest(precision, pull, family, deviation, spread) ** DAMP
-                if G:
-                    spread = spread0 * ((deviation / spread0)[1:].sum() + G) / (len(spread) - 1 + G)
+        penalty = dispersion / deviation[family] ** 2
+        right = information @ theta + problem.score(logit)
+        target, variance = _solve_with_variances(information + np.diag(penalty), right)
         theta, logit, gain = problem.advance(theta, logit, target - theta, penalty)
-        if turn > 1 and gain < TOL:
+        if turn > 1 and gain < 0.5:
             break
+        # The first quadratic approximation is too rough to tune on.
+        if turn:
+            # What the data alone say of each theta, given the others' priors (Tipping and Faul 2003).
+            precision, pull = np.maximum(1 / variance - penalty, 0) / dispersion, target / variance / dispersion
+            # Families overlap and all move at once, so each goes only most of the way.
+            deviation = deviation**0.3 * _likeliest(precision, pull, family, deviation, expected) ** 0.7
+            # Where the other families say little, so will one that the data cannot judge.
+            expected = spread * np.mean([*(deviation / spread)[1:], 1, 1])
     parameters = float((1 - penalty * variance)[1:].sum())
     return Tuned(fit_penalised(problem, theta, penalty, information), penalty, information, parameters)
 
 
-INNER, DAMP, TOL, MOST_TURNS, A, G = 1, 0.7, 0.5, 8, 0.5, 0
-
-
-def _likeliest(precision: Floats, pull: Floats, family: Indices, deviation: Floats, spread: Floats) -> Floats:
-    """The mode of each family's log deviation. Its prior is exponential, so a useless family can all but vanish."""
+def _likeliest(precision: Floats, pull: Floats, family: Indices, deviation: Floats, expected: Floats) -> Floats:
+    """The mode of each family's log deviation. Its prior is a gamma of shape 1/2, so a useless family can vanish."""
     for _ in range(40):
         shrunk = deviation[family] ** 2 / (1 + deviation[family] ** 2 * precision)
         found = np.bincount(family, (pull * shrunk / deviation[family]) ** 2)
-        expected = np.bincount(family, precision * shrunk)
-        deviation = deviation * np.sqrt((found + A) / (expected + A * deviation / spread))
+        determined = np.bincount(family, precision * shrunk)
+        deviation = deviation * np.sqrt((found + 0.5) / (determined + 0.5 * deviation / expected))
     return deviation
 
 

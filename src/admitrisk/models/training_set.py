@@ -17,7 +17,7 @@ MOST_HIDDEN = 10
 
 
 @dataclass(frozen=True)
-class Sample:
+class TrainingSet:
     """Rows sorted by their person's draw. A person's rows are neighbours, and any run of rows is a random sample."""
 
     features: Matrix
@@ -31,11 +31,10 @@ class Sample:
         # Ordering a person's rows by their content makes every sum, and so the model, the same in any row order.
         content = features.values @ np.array([zlib.crc32(name.encode()) for name in features.names], dtype=np.float32)
         order = np.lexsort((outcome, content, inputs.person, inputs.draw))
-        weight = getattr(inputs, "weight", None)
         return cls(
             features.take(order),
             np.asarray(outcome, dtype=np.float64)[order],
-            np.ones(len(order)) if weight is None else np.asarray(weight, dtype=np.float64)[order],
+            np.ones(len(order)) if inputs.weight is None else np.asarray(inputs.weight, dtype=np.float64)[order],
             np.cumsum(np.diff(inputs.person[order], prepend=inputs.person[order[:1]]) != 0),
         )
 
