@@ -48,7 +48,7 @@ def write(folder: Path, request: Request) -> Written:
         unseen, method = _unseen(saved, cohort.rows, at_home)
         progress.say(method)
         risk = np.full(len(cohort.rows), np.nan)
-        risk[unseen] = saved.predict(study.inputs(cohort, sequences=saved.needs_sequences).take(unseen))
+        risk[unseen] = saved.predict(study.inputs(cohort, only=unseen, sequences=saved.needs_sequences))
         written = _data_set(folder, study, request.unmask)
         rows = cohort.rows[["person_id", "index_date", "outcome"]].assign(risk=risk)
         study.engine.register("labelled", pa.Table.from_pandas(rows, preserve_index=False))
