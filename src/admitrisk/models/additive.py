@@ -12,9 +12,9 @@ from scipy.special import expit
 from admitrisk.features.inputs import Floats, Indices, Inputs, Matrix
 from admitrisk.models.protocol import Term
 from admitrisk.models.regression import BLOCK, Design, with_intercept
+from admitrisk.models.sample import Sample
 from admitrisk.models.saving import reading, write_json
 from admitrisk.models.scales import Scales, only_had
-from admitrisk.models.training_set import TrainingSet
 
 FILE = "coefficients.json"
 
@@ -58,12 +58,12 @@ class AdditiveModel:
 
     @classmethod
     def of(
-        cls, scales: Scales, beta: Floats, training: TrainingSet, positions: sparse.csr_array, facts: dict[str, Any]
+        cls, scales: Scales, beta: Floats, sample: Sample, positions: sparse.csr_array, facts: dict[str, Any]
     ) -> Self:
         """From the coefficients of `design_of`'s columns."""
         width = len(scales.names)
         model = cls(scales, float(beta[0]), beta[1:], np.zeros(width), [], facts)
-        weight = training.weight / training.weight.sum()
+        weight = sample.weight / sample.weight.sum()
         parts = [(weight[i * BLOCK : (i + 1) * BLOCK], block) for i, block in enumerate(blocks(positions))]
         model.means = sum((share @ model._effects(block) for share, block in parts), np.zeros(width))
         # A row without the feature differs from the average by the mean itself.
@@ -72,7 +72,7 @@ class AdditiveModel:
             gaps = model.contributions(block)
             gaps.data = abs(gaps.data) - abs(model.means)[gaps.indices]
             importance = importance + share @ gaps
-        rows = dict(zip(training.features.names, training.rows.tolist(), strict=True))
+        rows = dict(zip(sample.features.names, sample.rows.tolist(), strict=True))
         last = model.effects[np.cumsum(scales.sizes()) - 1]
         terms = [
             Term(name, float(importance[i]), rows[name], None if name in scales.knots else float(last[i]))

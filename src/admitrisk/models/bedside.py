@@ -11,8 +11,8 @@ from admitrisk.codes import CHARLSON_SUPERSEDES, LACE_WEIGHTS
 from admitrisk.features.inputs import Floats, Inputs, Matrix
 from admitrisk.models.calibration import Calibration
 from admitrisk.models.protocol import Fitting, Outcomes, Term
+from admitrisk.models.sample import Sample
 from admitrisk.models.saving import reading, refuse_options, write_json
-from admitrisk.models.training_set import TrainingSet
 
 FILE = "points.json"
 # The log-odds of a point before any outcome is seen, which matters only when there are few.
@@ -54,19 +54,19 @@ class BedsideModel:
     @classmethod
     def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
         refuse_options(cls.name, fitting)
-        training = TrainingSet.of(inputs, outcome, cls.needs)
-        earned = TrainingSet(cls.points(training.features), training.outcome, training.weight, training.person)
+        sample = Sample.of(inputs, outcome, cls.needs)
+        earned = Sample(cls.points(sample.features), sample.outcome, sample.weight, sample.person)
         points, names = earned.features.values.toarray(), earned.features.names
-        line = Calibration.fit(PER_POINT * points.sum(axis=1), training.outcome, training.weight)
-        means = np.average(points, axis=0, weights=training.weight)
-        importance = PER_POINT * line.slope * np.average(abs(points - means), axis=0, weights=training.weight)
-        shared = np.flatnonzero(earned.shared())
+        line = Calibration.fit(PER_POINT * points.sum(axis=1), sample.outcome, sample.weight)
+        means = np.average(points, axis=0, weights=sample.weight)
+        importance = PER_POINT * line.slope * np.average(abs(points - means), axis=0, weights=sample.weight)
+        shared = np.flatnonzero(earned.shared()).tolist()
         terms = [Term(names[i], float(importance[i]), int(earned.rows[i])) for i in shared]
         return cls(
             line,
             {names[i]: float(means[i]) for i in shared},
             sorted(terms, key=lambda term: -term.importance),
-            cls.caveats(_columns(training.features, cls.needs)),
+            cls.caveats(_columns(sample.features, cls.needs)),
         )
 
     def predict(self, inputs: Inputs) -> Floats:

@@ -19,10 +19,10 @@ from admitrisk.features.inputs import Floats, Inputs, Matrix
 from admitrisk.models.calibration import Calibration
 from admitrisk.models.growing import Grown, Settings, grow
 from admitrisk.models.protocol import Fitting, Outcomes, Term
+from admitrisk.models.sample import Sample
 from admitrisk.models.saving import reading, write_json
 from admitrisk.models.scales import Scales, only_had
 from admitrisk.models.shapley import Tree
-from admitrisk.models.training_set import TrainingSet
 
 FILE = "boosted.json"
 CUTS = 3  # places where a tree may split a number, from one knot to the next
@@ -48,25 +48,25 @@ class BoostedModel:
     @classmethod
     def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
         settings = Settings.read("boosted", fitting.options, int(outcome.sum()))
-        training = TrainingSet.of(inputs, outcome)
-        scales = Scales.fit(training)
-        return cls.tuned(training, scales, scales.positions(training.features), settings, fitting.seed)[0]
+        sample = Sample.of(inputs, outcome)
+        scales = Scales.fit(sample)
+        return cls.tuned(sample, scales, scales.positions(sample.features), settings, fitting.seed)[0]
 
     @classmethod
     def tuned(
-        cls, training: TrainingSet, scales: Scales, positions: sparse.csr_array, settings: Settings, seed: int
+        cls, sample: Sample, scales: Scales, positions: sparse.csr_array, settings: Settings, seed: int
     ) -> tuple[Self, Grown]:
-        grown = grow(training, codes_of(positions), settings, seed)
+        grown = grow(sample, codes_of(positions), settings, seed)
         tested = np.concatenate(grown.held_out)
-        line = Calibration.fit(grown.logit, training.outcome[tested], training.weight[tested])
+        line = Calibration.fit(grown.logit, sample.outcome[tested], sample.weight[tested])
         line = Calibration(line.slope, line.intercept + line.slope * grown.offset)
         model = cls(scales, grown.boosters, line, np.zeros(len(scales.names)), [], {})
 
-        some, weight = positions[:ROWS_FOR_IMPORTANCE], training.weight[:ROWS_FOR_IMPORTANCE]
+        some, weight = positions[:ROWS_FOR_IMPORTANCE], sample.weight[:ROWS_FOR_IMPORTANCE]
         weight, effects = weight / weight.sum(), model.all_contributions(some)
         model.means = effects @ weight
         importance = abs(effects - model.means[:, None].astype(np.float32)) @ weight
-        rows = dict(zip(training.features.names, training.rows.tolist(), strict=True))
+        rows = dict(zip(sample.features.names, sample.rows.tolist(), strict=True))
         used = sorted({feature for tree in model.trees for feature in tree.features}, key=lambda i: (-importance[i], i))
         model.predictors = [Term(scales.names[i], float(importance[i]), rows[scales.names[i]]) for i in used]
         model.facts = {

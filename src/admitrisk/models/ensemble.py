@@ -14,9 +14,9 @@ from admitrisk.models.growing import Settings
 from admitrisk.models.logistic import LogisticModel
 from admitrisk.models.protocol import Fitting, Outcomes, Term
 from admitrisk.models.regression import fit_penalised
+from admitrisk.models.sample import Sample
 from admitrisk.models.saving import reading, write_json
 from admitrisk.models.scales import Scales, only_had
-from admitrisk.models.training_set import TrainingSet
 
 FILE = "ensemble.json"
 
@@ -32,24 +32,24 @@ class EnsembleModel:
     @classmethod
     def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
         settings = Settings.read("ensemble", fitting.options, int(outcome.sum()))
-        training = TrainingSet.of(inputs, outcome)
-        scales = Scales.fit(training)
-        positions = scales.positions(training.features)
-        boosted, grown = BoostedModel.tuned(training, scales, positions, settings, fitting.seed)
-        logistic, problem, tuned = LogisticModel.tuned(training, scales, positions)
+        sample = Sample.of(inputs, outcome)
+        scales = Scales.fit(sample)
+        positions = scales.positions(sample.features)
+        boosted, grown = BoostedModel.tuned(sample, scales, positions, settings, fitting.seed)
+        logistic, problem, tuned = LogisticModel.tuned(sample, scales, positions)
 
         def without(rows: np.ndarray) -> Floats:
-            weight = training.weight.copy()
+            weight = sample.weight.copy()
             weight[rows] = 0
-            information = tuned.information * (weight.sum() / training.weight.sum())
+            information = tuned.information * (weight.sum() / sample.weight.sum())
             theta = fit_penalised(replace(problem, weight=weight), tuned.theta, tuned.penalty, information)
             return problem.logit(theta)[rows]
 
         tested = np.concatenate(grown.held_out)
         linear = np.concatenate([without(rows) for rows in grown.held_out])
         trees = boosted.line.logit(grown.logit - grown.offset)
-        share = _share(linear, trees, training.outcome[tested], training.weight[tested])
-        line = Calibration.fit(share * trees + (1 - share) * linear, training.outcome[tested], training.weight[tested])
+        share = _share(linear, trees, sample.outcome[tested], sample.weight[tested])
+        line = Calibration.fit(share * trees + (1 - share) * linear, sample.outcome[tested], sample.weight[tested])
         model = cls(logistic, boosted, share, line, [])
         model.predictors = model._rank()
         return model

@@ -2,7 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import lightgbm
@@ -11,8 +11,8 @@ from scipy import sparse
 
 from admitrisk.errors import InputError
 from admitrisk.features.inputs import Floats, Indices
+from admitrisk.models.sample import Sample
 from admitrisk.models.shapley import MOST_LEAVES
-from admitrisk.models.training_set import TrainingSet
 
 # More non-events than this for each event add time and next to no information. Each member draws its own.
 CONTROLS = 4
@@ -33,13 +33,12 @@ class Settings:
     @classmethod
     def read(cls, model: str, options: dict[str, str], events: int) -> Self:
         limits = {"leaves": (2, MOST_LEAVES), "learning_rate": (0.001, 1), "most_trees": (1, 10_000)}
-        kinds = {field.name: type(field.default) for field in fields(cls)}
         settings = cls(learning_rate=0.2) if events >= MANY_EVENTS else cls()
         for given, text in options.items():
             name = given.lower().replace("-", "_")
             if name not in limits:
                 raise InputError(f'The model {model} has no setting "{given}". It has: {", ".join(limits)}.')
-            (low, high), kind = limits[name], kinds[name]
+            (low, high), kind = limits[name], type(getattr(settings, name))
             try:
                 if not low <= (value := kind(text)) <= high:
                     raise ValueError
@@ -58,17 +57,17 @@ class Grown:
     logit: Floats  # for those rows, one member after another
 
 
-def grow(training: TrainingSet, codes: sparse.csr_matrix, settings: Settings, seed: int) -> Grown:
-    events = training.outcome > 0
+def grow(sample: Sample, codes: sparse.csr_matrix, settings: Settings, seed: int) -> Grown:
+    events = sample.outcome > 0
     folds, members = (8, 2) if events.sum() >= MANY_EVENTS else (5, 5)
-    fold = training.folds(folds)
-    held_out = [np.flatnonzero(fold == member) for member in range(members)]
+    fold = sample.folds(folds)
+    held_out: list[Indices] = [np.flatnonzero(fold == member) for member in range(members)]
     if not codes.shape[1] or any(len(np.unique(events[fold != member])) < 2 for member in range(members)):
-        return Grown([], training.base_logit(), held_out, np.full(sum(map(len, held_out)), training.base_logit()))
+        return Grown([], sample.base_logit(), held_out, np.full(sum(map(len, held_out)), sample.base_logit()))
 
     kept = min(1.0, CONTROLS * events.sum() / (~events).sum())
-    typical = [training.weight[~events].mean(), training.weight[events].mean()]
-    weight = training.weight / np.where(events, typical[1], typical[0])
+    typical = [sample.weight[~events].mean(), sample.weight[events].mean()]
+    weight = sample.weight / np.where(events, typical[1], typical[0])
     offset = float(np.log(kept * typical[1] / typical[0]))
     parameters = {
         "objective": "binary",
@@ -78,7 +77,7 @@ def grow(training: TrainingSet, codes: sparse.csr_matrix, settings: Settings, se
         "feature_fraction": float(np.clip(20 / codes.shape[1], 0.2, 1)),
         # A row's hessian is at most a quarter of its weight, so every leaf has more than ten people. LightGBM's own
         # limit on rows would not ensure that, since it estimates their number.
-        "min_sum_hessian_in_leaf": training.safe_rows * weight.max() / 4,
+        "min_sum_hessian_in_leaf": sample.safe_rows * weight.max() / 4,
         "min_data_in_leaf": 20,
         "min_data_in_bin": 1,
         "use_missing": False,
@@ -91,10 +90,10 @@ def grow(training: TrainingSet, codes: sparse.csr_matrix, settings: Settings, se
 
     def member(number: int) -> tuple[lightgbm.Booster, list[float]]:
         dice = np.random.default_rng([seed, number])
-        drawn = events | (dice.random(len(training)) < kept)
+        drawn = events | (dice.random(len(sample)) < kept)
         own = parameters | {"seed": int(dice.integers(2**31))}
         learning, testing = (
-            lightgbm.Dataset(codes[rows], training.outcome[rows], weight=weight[rows], params=own)
+            lightgbm.Dataset(codes[rows], sample.outcome[rows], weight=weight[rows], params=own)
             for rows in (drawn & (fold != number), drawn & (fold == number))
         )
         booster = lightgbm.Booster(own, learning)

@@ -10,30 +10,30 @@ from admitrisk.models.additive import AdditiveModel, design_of
 from admitrisk.models.priors import Priors
 from admitrisk.models.protocol import Fitting, Outcomes
 from admitrisk.models.regression import Problem, Tuned, fit_tuned
+from admitrisk.models.sample import Sample
 from admitrisk.models.saving import refuse_options
 from admitrisk.models.scales import Scales
-from admitrisk.models.training_set import TrainingSet
 
 
 class LogisticModel(AdditiveModel):
     @classmethod
     def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
         refuse_options("logistic", fitting)
-        return cls.on(TrainingSet.of(inputs, outcome))
+        return cls.on(Sample.of(inputs, outcome))
 
     @classmethod
-    def on(cls, training: TrainingSet) -> Self:
-        scales = Scales.fit(training)
-        return cls.tuned(training, scales, scales.positions(training.features))[0]
+    def on(cls, sample: Sample) -> Self:
+        scales = Scales.fit(sample)
+        return cls.tuned(sample, scales, scales.positions(sample.features))[0]
 
     @classmethod
-    def tuned(cls, training: TrainingSet, scales: Scales, positions: sparse.csr_array) -> tuple[Self, Problem, Tuned]:
+    def tuned(cls, sample: Sample, scales: Scales, positions: sparse.csr_array) -> tuple[Self, Problem, Tuned]:
         design = design_of(scales, positions)
-        priors = Priors.of(scales, design.totals(training.weight))
-        problem = Problem(design, priors.basis, training.outcome, training.weight)
+        priors = Priors.of(scales, design.totals(sample.weight))
+        problem = Problem(design, priors.basis, sample.outcome, sample.weight)
         start = np.zeros(len(priors.family))
-        start[0] = training.base_logit()
-        tuned = fit_tuned(problem, start, priors.family, priors.spread, training.person)
+        start[0] = sample.base_logit()
+        tuned = fit_tuned(problem, start, priors.family, priors.spread, sample.person)
         penalties = {priors.names[i]: float(f"{one:.3g}") for i, one in zip(priors.family, tuned.penalty, strict=True)}
         facts = {
             "parameters": round(tuned.parameters, 1),
@@ -41,7 +41,7 @@ class LogisticModel(AdditiveModel):
             "penalties": {name: penalty for name, penalty in penalties.items() if name != "intercept"},
             "notes": ["Odds ratios are shrunk toward 1 and shared among related features, so they have no intervals."],
         }
-        return cls.of(scales, priors.basis @ tuned.theta, training, positions, facts), problem, tuned
+        return cls.of(scales, priors.basis @ tuned.theta, sample, positions, facts), problem, tuned
 
 
 class BaselineModel(LogisticModel):
@@ -50,4 +50,4 @@ class BaselineModel(LogisticModel):
     @classmethod
     def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
         refuse_options("baseline", fitting)
-        return cls.on(TrainingSet.of(inputs, outcome, ["age", "count:inpatient"]))
+        return cls.on(Sample.of(inputs, outcome, ["age", "count:inpatient"]))

@@ -11,9 +11,9 @@ from admitrisk.features.inputs import Floats, Inputs
 from admitrisk.models.additive import AdditiveModel, blocks, design_of
 from admitrisk.models.protocol import Fitting, Outcomes
 from admitrisk.models.regression import Design, Problem, fit_bounded, with_intercept
+from admitrisk.models.sample import Sample
 from admitrisk.models.saving import refuse_options
 from admitrisk.models.scales import CATEGORIES, Scales
-from admitrisk.models.training_set import TrainingSet
 
 FAMILIES = (*CATEGORIES, "hcc:", "dx:", "drug:", "inpatient:", "emergency:", "outpatient:")
 MOST_ROWS_DROPPED = 30
@@ -26,14 +26,14 @@ class PaperModel(AdditiveModel):
     def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
         refuse_options("paper", fitting)
         offered = sorted(name for name in inputs.features.names if name.startswith(FAMILIES))
-        training = TrainingSet.of(inputs, outcome, offered)
-        usable = (training.rows > MOST_ROWS_DROPPED) & training.shared() & training.lacked()
+        sample = Sample.of(inputs, outcome, offered)
+        usable = (sample.rows > MOST_ROWS_DROPPED) & sample.shared() & sample.lacked()
         names = [offered[i] for i in np.flatnonzero(usable)]
-        beta, references = _fit(training, names)
+        beta, references = _fit(sample, names)
 
         scales = Scales([name for name, effect in zip(names, beta[1:], strict=True) if effect > 0], {})
         beta = np.concatenate([beta[:1], beta[1:][beta[1:] > 0]])
-        positions = scales.positions(training.features)
+        positions = scales.positions(sample.features)
         facts = {
             "parameters": len(scales.names),
             "candidates": len(names),
@@ -43,25 +43,25 @@ class PaperModel(AdditiveModel):
                 "Intervals are clustered by person, and take the choice of features as given.",
             ],
         }
-        model = cls.of(scales, beta, training, positions, facts)
-        errors = dict(zip(scales.names, _standard_errors(training, scales, positions, beta), strict=True))
+        model = cls.of(scales, beta, sample, positions, facts)
+        errors = dict(zip(scales.names, _standard_errors(sample, scales, positions, beta), strict=True))
         model.predictors = [replace(term, standard_error=errors[term.feature]) for term in model.predictors]
         return model
 
 
-def _fit(training: TrainingSet, names: list[str]) -> tuple[Floats, list[str]]:
+def _fit(sample: Sample, names: list[str]) -> tuple[Floats, list[str]]:
     """The intercept and coefficients, and each category's lowest-risk level, whose coefficient is zero."""
     scales = Scales(names, {})
-    design = design_of(scales, scales.positions(training.features))
+    design = design_of(scales, scales.positions(sample.features))
     columns = sparse.eye_array(len(names) + 1, format="csr")
 
     def solve(start: Floats, free: np.ndarray) -> Floats:
-        problem = Problem(design, columns[:, free], training.outcome, training.weight)
+        problem = Problem(design, columns[:, free], sample.outcome, sample.weight)
         penalty = np.where(free == 0, PENALTY / 100, PENALTY)
         return problem.basis @ fit_bounded(problem, start[free], penalty)
 
     every = np.arange(len(names) + 1)
-    beta = solve(np.where(every == 0, training.base_logit(), 0.0), every)
+    beta = solve(np.where(every == 0, sample.base_logit(), 0.0), every)
     # A category's levels move together against the intercept, so the penalty takes the lowest to zero. That fails only
     # where a level was dropped as rare, and those few people must not become the reference.
     levels = ([i for i, name in enumerate(names, 1) if name.startswith(category)] for category in CATEGORIES)
@@ -71,14 +71,12 @@ def _fit(training: TrainingSet, names: list[str]) -> tuple[Floats, list[str]]:
     return beta, [names[i - 1] for i in lowest]
 
 
-def _standard_errors(
-    training: TrainingSet, scales: Scales, positions: sparse.csr_array, beta: Floats
-) -> list[float | None]:
+def _standard_errors(sample: Sample, scales: Scales, positions: sparse.csr_array, beta: Floats) -> list[float | None]:
     """Sandwich estimates, clustered by person. There is none where a Wald interval would mislead."""
     design = design_of(scales, positions)
     risk = expit(design.times(beta))
-    information = design.gram(training.weight * risk * (1 - risk))
-    scores = training.by_person(with_intercept(positions), training.weight * (training.outcome - risk))
+    information = design.gram(sample.weight * risk * (1 - risk))
+    scores = sample.by_person(with_intercept(positions), sample.weight * (sample.outcome - risk))
     bread = np.linalg.inv(information + PENALTY * np.eye(len(beta)))
     variance = ((bread @ Design(blocks(scores)).gram(np.ones(scores.shape[0]))) * bread).sum(axis=1)
     # The penalty, not the data, settles a coefficient that is separated from the outcome or duplicates others.

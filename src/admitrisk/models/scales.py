@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import ndtr
 
 from admitrisk.features.inputs import Floats, Indices, Matrix
-from admitrisk.models.training_set import MOST_HIDDEN, TrainingSet
+from admitrisk.models.sample import MOST_HIDDEN, Sample
 
 # Evenly spaced normal scores, which give the tails as many knots as the middle.
 QUANTILES = ndtr(np.linspace(-2.5, 2.5, 11))
@@ -35,23 +35,23 @@ class Scales:
     knots: dict[str, list[float]]  # of the numeric features
 
     @classmethod
-    def fit(cls, training: TrainingSet) -> Self:
-        numeric = np.array([is_numeric(name) for name in training.features.names], dtype=bool)
+    def fit(cls, sample: Sample) -> Self:
+        numeric = np.array([is_numeric(name) for name in sample.features.names], dtype=bool)
         # `dx:ccs:N` repeats `ccs:N`, for the sake of `paper`.
-        repeats = np.array([name.startswith("dx:ccs:") for name in training.features.names], dtype=bool)
-        usable = np.flatnonzero(training.shared() & (numeric | training.lacked()) & ~repeats)
-        common = sorted(usable, key=lambda i: (-training.rows[i], training.features.names[i]))
+        repeats = np.array([name.startswith("dx:ccs:") for name in sample.features.names], dtype=bool)
+        usable = np.flatnonzero(sample.shared() & (numeric | sample.lacked()) & ~repeats).tolist()
+        common = sorted(usable, key=lambda i: (-sample.rows[i], sample.features.names[i]))
         for category in CATEGORIES:
-            levels = [i for i in common if training.features.names[i].startswith(category)]
+            levels = [i for i in common if sample.features.names[i].startswith(category)]
             # A few people in none of the usable levels could be counted, and described, by subtraction.
-            if levels and 0 < len(training) - training.rows[levels].sum() < training.safe_rows:
+            if levels and 0 < len(sample) - sample.rows[levels].sum() < sample.safe_rows:
                 common.remove(levels[-1])
-        numbers = sorted([training.features.names[i] for i in common if numeric[i]][:MOST_NUMERIC])
-        names = sorted([training.features.names[i] for i in common if not numeric[i]][:MOST_BINARY] + numbers)
-        values = _with_zeros(training.features, numbers).tocsc()
+        numbers = sorted([sample.features.names[i] for i in common if numeric[i]][:MOST_NUMERIC])
+        names = sorted([sample.features.names[i] for i in common if not numeric[i]][:MOST_BINARY] + numbers)
+        values = _with_zeros(sample.features, numbers).tocsc()
         knots = {}
         for name, start, end in zip(numbers, values.indptr, values.indptr[1:], strict=False):
-            one_each = np.diff(training.person[values.indices[start:end]], prepend=-1) > 0
+            one_each = np.diff(sample.person[values.indices[start:end]], prepend=-1) > 0
             knots[name] = _knots(np.sort(values.data[start:end][one_each]).astype(np.float64))
         return cls(names, knots)
 

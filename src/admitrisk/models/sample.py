@@ -17,7 +17,7 @@ MOST_HIDDEN = 10
 
 
 @dataclass(frozen=True)
-class TrainingSet:
+class Sample:
     """Rows sorted by their person's draw. A person's rows are neighbours, and any run of rows is a random sample."""
 
     features: Matrix
