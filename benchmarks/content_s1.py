@@ -42,7 +42,7 @@ CHOSEN = {
     "med2vec-lr": LINEAR | {"learning_rate": 0.02, "epochs": 10},
     "gru": RECURRENT,
     "gru-word2vec": RECURRENT | {"embedding": 100, "learning_rate": 0.01, "weight_decay": 0.1, "epochs": 10},
-    "retain": RECURRENT | {"hidden": 16, "look_back": 12, "learning_rate": 0.01, "weight_decay": 0.3, "epochs": 10},
+    "retain": RECURRENT | {"hidden": 16, "look_back": 6, "learning_rate": 0.01, "weight_decay": 0.3, "epochs": 10},
     "content": RECURRENT | {"topics": 8, "inference": 32, "topic_weight": 1},
 }
 
@@ -65,6 +65,7 @@ def read(path):
         offsets=np.cumsum([0, *(len(patient["visits"]) for patient in patients)]),
         timing=np.zeros((len(visits), 0), dtype=np.int8),
         side=sparse.csr_array((len(patients), 0), dtype=np.float32),
+        start=np.zeros(len(patients)),
         every_visit=True,
     )
     outcome = np.concatenate([patient["labels"] for patient in patients]).astype(np.int8)

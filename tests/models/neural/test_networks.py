@@ -27,6 +27,7 @@ def records_of(*patients, every_visit=True, tokens=TOKENS):
         offsets=np.cumsum([0, *map(len, patients)]),
         timing=np.zeros((len(visits), 0), dtype=np.int8),
         side=sparse.csr_array((len(patients), 0), dtype=np.float32),
+        start=np.zeros(len(patients)),
         every_visit=every_visit,
     )
 
@@ -143,7 +144,7 @@ def test_the_elbo_of_two_visits_by_hand(topic_weight):
     divergence = np.mean([(mu**2 + 0.5**2 - 1) / 2 - math.log(0.5) for mu in (1, 2)])
     surprise = 2 * math.log(math.exp(2.5) + 1) - 2.5  # of both tokens, once each, under scores of 2.5 and 0
 
-    batch = pack(records_of([[0], [0, 1]], tokens=2), np.array([0]))
+    batch = pack(records_of([[0], [0, 1]], tokens=2), np.array([0])).to(training.CPU, torch.float32)
     loss = network.loss(batch, torch.tensor([0.0, 1.0]), OneDeviationUp(None))
     assert float(loss) == pytest.approx(entropy + divergence + topic_weight * surprise, abs=1e-5)
     assert network(batch).tolist() == pytest.approx([0.4 + 0.2 * 1 - 1, 0.6 - 0.2 * 2 - 1], abs=1e-6)  # theta is mu

@@ -45,9 +45,9 @@ def _collect(
 
 
 def contributions(network: Network, records: Records) -> sparse.csr_array:
-    """What each token, then each side feature, adds to each row's log-odds.
+    """What each token, then each of age, sex and payer, adds to each row's log-odds.
 
-    These are integrated gradients (Sundararajan 2017), from the same visits with no tokens and side features of zero.
+    These are integrated gradients (Sundararajan 2017), from the same visits with no tokens, and side columns of zero.
     """
     nodes, widths = np.polynomial.legendre.leggauss(PATH_POINTS)
     path = [(1.0, 1.0)] if network.additive else list(zip((nodes + 1) / 2, widths / 2, strict=True))
@@ -58,12 +58,12 @@ def contributions(network: Network, records: Records) -> sparse.csr_array:
     parts, order = [], []
     with processor(network.settings.threads), torch.enable_grad():
         for group in groups:
-            batch = pack(records, group)
+            batch = pack(records, group).to(CPU, torch.float32)
             of_tokens, of_side = torch.zeros_like(batch.amount), torch.zeros_like(batch.side)
             for point, weight in path:
                 amount, side = (batch.amount * point).requires_grad_(), (batch.side * point).requires_grad_()
                 logit = network(replace(batch, amount=amount, side=side))
-                slopes = torch.autograd.grad(logit.sum() * weight, [amount, side])
+                slopes = torch.autograd.grad(logit.sum() * weight, [amount, side], materialize_grads=True)
                 of_tokens += slopes[0]
                 of_side += slopes[1] * batch.side
             place = (batch.token_owner.numpy(), batch.token.numpy())

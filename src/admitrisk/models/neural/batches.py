@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
-from admitrisk.features.inputs import Indices
+from admitrisk.features.inputs import Floats, Indices
 from admitrisk.models.neural.recurrence import RunningSum
 
 BUCKET = 16  # batches whose rows are sorted by length together: more saves steps, fewer mixes the rows better
@@ -23,7 +23,8 @@ class Records:
     visits: sparse.csr_array
     offsets: Indices
     timing: Indices  # for each visit, the numbers of its time bands; no columns without side information
-    side: sparse.csr_array  # for each row; no columns without side information
+    side: sparse.csr_array  # each row's age, sex and payer; no columns without side information
+    start: Floats  # each row's log-odds from the side information alone, to which a network adds
     every_visit: bool = False  # whether a prediction follows every visit, or only a row's last
 
     def __len__(self) -> int:
@@ -61,6 +62,7 @@ class Batch:
     timing: Tensor
     last: Tensor  # each row's last visit
     side: Tensor
+    start: Tensor
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
         moved = {
@@ -154,6 +156,7 @@ def pack(records: Records, rows: Indices, kept: NDArray[np.bool_] | None = None)
         timing=indices(records.timing[visit]),
         last=indices((np.cumsum(sizes) - sizes)[lengths - 1] + np.arange(len(rows))),
         side=torch.from_numpy(records.side[rows].toarray()),
+        start=torch.from_numpy(records.start[rows]),
     )
 
 

@@ -1,6 +1,5 @@
 """The six networks behind the model protocol."""
 
-import json
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, cast
@@ -13,32 +12,36 @@ from scipy.optimize import brentq
 from admitrisk.errors import InputError
 from admitrisk.features.inputs import Floats, Indices, Inputs, Matrix
 from admitrisk.models.calibration import Calibration
+from admitrisk.models.logistic import LogisticModel
 from admitrisk.models.neural import applying, networks, training
 from admitrisk.models.neural.batches import Records
-from admitrisk.models.neural.encoding import MOST_HIDDEN, Encoding
+from admitrisk.models.neural.encoding import Encoding
 from admitrisk.models.neural.settings import Settings, names_of, read_settings
 from admitrisk.models.protocol import Fitting, Outcomes, Term
+from admitrisk.models.sample import MOST_HIDDEN, Sample
+from admitrisk.models.saving import reading, write_json
 
 DESCRIPTION, WEIGHTS = "network.json", "network.safetensors"
 ROWS_FOR_IMPORTANCE = 2000
+SIDE = ("sex:", "payer:", "count:", "since:", "value:", "measured:", "stay:")  # and age
 
 
 @dataclass
 class SequenceModel:
     name: ClassVar[str]
     kind: ClassVar[type[networks.Network]]
-    defaults: ClassVar[dict[str, Any]] = {}
     reasons: ClassVar[str] = "Reasons are exact contributions to the log-odds."
 
     network: networks.Network
     encoding: Encoding
+    side: LogisticModel | None  # on the side information alone; the network adds to its log-odds
     calibration: Calibration
     losses: list[float]
     predictors: list[Term] = field(default_factory=list)
 
     @classmethod
     def read_settings(cls, options: dict[str, Any]) -> Settings:
-        return read_settings(cls.name, names_of(cls.kind.particular), cls.defaults, options)
+        return read_settings(cls.name, names_of(cls.kind.particular), options)
 
     @classmethod
     def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
@@ -51,19 +54,21 @@ class SequenceModel:
                 f"{cls.name} has no visits to learn from: no code or setting is visible for more than {MOST_HIDDEN} "
                 "training people. Load more history, or use --model logistic."
             )
-        records = encoding.records(inputs)
+        side = _fit_side(inputs.take(rows), outcome[rows]) if settings.side else None
+        records = encoding.records(inputs, _side_logit(side, inputs))
         trained = training.train(cls.kind, settings, records, outcome, rows, validation, fitting.seed, device)
+        network = trained.network
         # The network learns the sample's odds, which differ from the cohort's by a factor that this line restores.
         weight = None if inputs.weight is None else inputs.weight[validation]
-        calibration = Calibration.fit(
-            applying.logits(trained.network, records, validation), outcome[validation], weight
-        )
-        network = trained.network
+        calibration = Calibration.fit(applying.logits(network, records, validation), outcome[validation], weight)
         if settings.refit:
+            side = _fit_side(inputs, outcome) if settings.side else None
+            records = replace(records, start=_side_logit(side, inputs))
             epochs = int(np.argmin(trained.losses)) + 1
             network = training.refit(cls.kind, settings, records, outcome, epochs, fitting.seed, device)
-            calibration = _levelled(calibration, applying.logits(network, records, np.arange(len(records))), outcome)
-        model = cls(network, encoding, calibration, trained.losses)
+            logit = applying.logits(network, records, np.arange(len(records)))
+            calibration = _levelled(calibration, logit, outcome, inputs.weight)
+        model = cls(network, encoding, side, calibration, trained.losses)
         model.predictors = model._rank(inputs, records)
         return model
 
@@ -71,18 +76,26 @@ class SequenceModel:
         sample = np.argsort(inputs.draw, kind="stable")[:ROWS_FOR_IMPORTANCE]
         effects = self.explain(inputs.take(sample))
         importance = abs(effects.values).sum(axis=0) / len(sample)
-        having = [records.token_counts(np.arange(len(records))), inputs.features.select(self.encoding.side).values]
+        features = inputs.features.select(effects.names[len(self.encoding.tokens) :])
+        having = [records.token_counts(np.arange(len(records))), features.values]
         rows = np.concatenate([(values != 0).sum(axis=0) for values in having])
         order = np.argsort(-importance, kind="stable")
         return [Term(effects.names[i], float(importance[i]), int(rows[i])) for i in order]
 
+    def records(self, inputs: Inputs) -> Records:
+        return self.encoding.records(inputs, _side_logit(self.side, inputs))
+
     def predict(self, inputs: Inputs) -> Floats:
-        records = self.encoding.records(inputs)
-        return self.calibration.risk(applying.logits(self.network, records, np.arange(len(records))))
+        return self.calibration.risk(applying.logits(self.network, self.records(inputs), np.arange(len(inputs))))
 
     def explain(self, inputs: Inputs) -> Matrix:
-        effects = applying.contributions(self.network, self.encoding.records(inputs))
-        return self.encoding.named(effects * self.calibration.slope, inputs)
+        names = [*self.encoding.tokens, *self.encoding.side]
+        parts = [Matrix(applying.contributions(self.network, self.records(inputs)), names)]
+        if self.side:
+            parts.append(self.side.explain(inputs))
+            names = list(dict.fromkeys([*names, *parts[1].names]))
+        effects = sum(part.select(names).values.astype(np.float64) for part in parts) * self.calibration.slope
+        return Matrix(effects, names)
 
     def terms(self) -> list[Term]:
         return self.predictors
@@ -102,28 +115,41 @@ class SequenceModel:
         description = {
             "settings": self.network.settings.model_dump(),
             "encoding": asdict(self.encoding),
+            "side": self.side is not None,
             "calibration": asdict(self.calibration),
             "losses": self.losses,
             "terms": [asdict(term) for term in self.predictors],
         }
-        (folder / DESCRIPTION).write_text(json.dumps(description, indent=1), encoding="utf-8")
+        write_json(folder / DESCRIPTION, description)
         (folder / WEIGHTS).write_bytes(safetensors.torch.save(self.network.state_dict()))
+        if self.side:
+            self.side.save(folder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        try:
-            saved = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
+        with reading(folder / DESCRIPTION) as saved, torch.random.fork_rng(devices=[]):
             encoding = Encoding(**saved["encoding"])
-            with torch.random.fork_rng(devices=[]):
-                network = cls.kind(Settings(**saved["settings"]), len(encoding.tokens), len(encoding.side))
-            network.load_state_dict(safetensors.torch.load((folder / WEIGHTS).read_bytes()))
+            network = cls.kind(Settings(**saved["settings"]), len(encoding.tokens), len(encoding.side))
+            side = LogisticModel.load(folder) if saved["side"] else None
             calibration, terms = Calibration(**saved["calibration"]), [Term(**term) for term in saved["terms"]]
-            return cls(network.requires_grad_(False), encoding, calibration, saved["losses"], terms)
-        except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+            model = cls(network.requires_grad_(False), encoding, side, calibration, saved["losses"], terms)
+        try:
+            network.load_state_dict(safetensors.torch.load((folder / WEIGHTS).read_bytes()))
+        except (OSError, RuntimeError, safetensors.SafetensorError) as error:
             raise InputError(
-                f"{folder}: {DESCRIPTION} or {WEIGHTS} is missing or damaged ({error}). "
-                "Copy the whole model folder again, or train anew."
+                f"{folder / WEIGHTS} is missing or damaged ({error}). Copy the whole model folder again, or train anew."
             ) from error
+        return model
+
+
+def _fit_side(inputs: Inputs, outcome: Outcomes) -> LogisticModel | None:
+    """A regression tunes its penalty to the signal. No one penalty in the network suits both weak and strong data."""
+    names = [name for name in inputs.features.names if name == "age" or name.startswith(SIDE)]
+    return LogisticModel.on(Sample.of(replace(inputs, weight=None), outcome, names)) if names else None
+
+
+def _side_logit(side: LogisticModel | None, inputs: Inputs) -> Floats:
+    return side.logit(side.scales.positions(inputs.features)) if side else np.zeros(len(inputs))
 
 
 def _split(model: str, draw: Floats, outcome: Outcomes, share: float) -> tuple[Indices, Indices]:
@@ -137,11 +163,14 @@ def _split(model: str, draw: Floats, outcome: Outcomes, share: float) -> tuple[I
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def _levelled(calibration: Calibration, logit: Floats, outcome: Outcomes) -> Calibration:
+def _levelled(calibration: Calibration, logit: Floats, outcome: Outcomes, weight: Floats | None) -> Calibration:
     """Only people whom a network has not seen can tell its slope, but all tell the mean risk better than those few."""
+
+    def excess(intercept: float) -> float:
+        return np.average(replace(calibration, intercept=intercept).risk(logit) - outcome, weights=weight)
+
     reach = 50 + calibration.slope * np.abs(logit).max()
-    intercept = brentq(lambda at: replace(calibration, intercept=at).risk(logit).mean() - outcome.mean(), -reach, reach)
-    return replace(calibration, intercept=float(intercept))
+    return replace(calibration, intercept=float(brentq(excess, -reach, reach)))
 
 
 class GruModel(SequenceModel):
@@ -157,7 +186,7 @@ class ContentModel(SequenceModel):
 
     def patient_vectors(self, inputs: Inputs) -> Floats:
         """For each row, theta joined to the state after its last visit, which is scaled to a length below 1."""
-        return applying.patient_vectors(cast(networks.Content, self.network), self.encoding.records(inputs))
+        return applying.patient_vectors(cast(networks.Content, self.network), self.records(inputs))
 
     def concept_embeddings(self) -> tuple[list[str], Floats]:
         """The tokens, and a vector for each."""

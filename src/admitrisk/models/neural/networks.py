@@ -44,23 +44,19 @@ def normal(*shape: int, deviation: float) -> nn.Parameter:
 
 
 class Network(nn.Module):
-    """Output weights start at zero, so a network starts at the base rate and leaves it as far as the data leads."""
+    """Output weights start at zero, so a network leaves a row's starting log-odds only as far as the data leads."""
 
     particular: ClassVar[tuple[str, ...]] = ()  # its settings, beyond those that every network has
     additive: ClassVar[bool] = True  # whether the gradient in a token's amount is its exact contribution
-    side_mean: Tensor
 
     def __init__(self, settings: Settings, tokens: int, side: int) -> None:
         super().__init__()
         self.settings = settings
         self.embedding = normal(tokens, settings.embedding, deviation=0.1)
         self.bias = zeros()
-        self.side_weight = zeros(side)
-        self.register_buffer("side_mean", torch.zeros(side))
 
     def prepare(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
         """Learn what needs no outcome from the training rows."""
-        self.side_mean.copy_(torch.from_numpy(records.side[rows].sum(axis=0) / len(rows)))
 
     def forward(self, batch: Batch, noise: Noise | None = None) -> Tensor:
         return self.from_visits(batch, noise) + self.from_side(batch)
@@ -69,15 +65,11 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def from_side(self, batch: Batch) -> Tensor:
-        return batch.of_predictions((batch.side - self.side_mean) @ self.side_weight + self.bias)
+        return batch.of_predictions(batch.start + self.bias)
 
     def loss(self, batch: Batch, outcome: Tensor, noise: Noise) -> Tensor:
         """Summed over the batch, in nats."""
         return functional.binary_cross_entropy_with_logits(self(batch, noise), outcome, reduction="sum")
-
-    def side_size(self) -> Tensor:
-        """The sum of squares that `side_penalty` multiplies."""
-        return self.side_weight.square().sum()
 
     def drop(self, values: Tensor, noise: Noise | None) -> Tensor:
         return noise.drop(values, self.settings.dropout) if noise else values
@@ -120,7 +112,6 @@ class Content(Gru):
         self.token_bias = zeros(tokens)
 
     def prepare(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
-        super().prepare(records, rows, random)
         counts = (records.token_counts(rows) > 0).sum(axis=0) + 1
         self.token_bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
         if self.settings.topic_weight:
@@ -142,8 +133,8 @@ class Content(Gru):
         # The first layer is linear, so it can read the sparse visits and be averaged afterwards.
         sums = batch.sum_so_far(batch.visit_sums(self.infer_from_tokens))
         first = torch.addcmul(self.infer_bias, sums, 1 / batch.visits_so_far())
-        if len(self.side_mean):
-            first = first + batch.of_predictions((batch.side - self.side_mean) @ self.infer_from_side)
+        if batch.side.shape[1]:
+            first = first + batch.of_predictions(batch.side @ self.infer_from_side)
         mean, log_deviation = self.infer_output(self.infer_hidden(first.relu_()).relu_()).chunk(2, dim=1)
         return mean, log_deviation.clamp(max=3)
 
@@ -192,7 +183,6 @@ class GruWord2vec(Gru):
     particular = (*Gru.particular, "embedding_epochs")
 
     def prepare(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
-        super().prepare(records, rows, random)
         self.embedding.requires_grad_(False).copy_(embeddings.word2vec(records, rows, self.settings, random))
 
 
@@ -233,10 +223,6 @@ class Word2vecRegression(Network):
         self.output = zeros(settings.embedding, 2)
 
     def prepare(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
-        super().prepare(records, rows, random)
-        self.learn_vectors(records, rows, random)
-
-    def learn_vectors(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
         self.embedding.copy_(embeddings.word2vec(records, rows, self.settings, random))
 
     def scores(self, batch: Batch) -> Tensor:
@@ -253,7 +239,7 @@ class Med2vecRegression(Word2vecRegression):
         super().__init__(settings, tokens, side)
         self.layers = embeddings.VisitLayers(settings.embedding)
 
-    def learn_vectors(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
+    def prepare(self, records: Records, rows: Indices, random: np.random.Generator) -> None:
         embeddings.med2vec(self.embedding, self.layers, records, rows, self.settings, random)
 
     def scores(self, batch: Batch) -> Tensor:

@@ -24,7 +24,6 @@ class Settings(BaseModel):
     look_back: Count = 300
     embedding_epochs: Count = 3
     side: bool = True
-    side_penalty: Weight = 100  # precision of a Gaussian prior on each coefficient, so more rows outweigh it
     dropout: Share = 0.4
     code_dropout: Share = 0.25
     visit_dropout: Share = 0.05
@@ -35,6 +34,7 @@ class Settings(BaseModel):
     epochs: Count = 40
     patience: Count = 3
     validation: Annotated[float, Field(ge=0.05, le=0.5)] = 0.2
+    refit: bool = True
     mixed_precision: bool = False
     threads: Annotated[int, Field(ge=1, le=256)] = 1
 
@@ -55,6 +55,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "learning_rate": 0.001,
         "averaging": 0,
         "batch": 1,
+        "refit": False,
     },
 }
 
@@ -66,10 +67,8 @@ def names_of(particular: Collection[str]) -> list[str]:
     return [name for name in Settings.model_fields if name in particular or name not in PARTICULAR]
 
 
-def read_settings(
-    model: str, known: Collection[str], defaults: Mapping[str, Any], options: Mapping[str, Any]
-) -> Settings:
-    """Options win over the preset, and the preset over the model's defaults."""
+def read_settings(model: str, known: Collection[str], options: Mapping[str, Any]) -> Settings:
+    """Options win over the preset, and the preset over the defaults."""
     given = {name.strip().lower().replace("-", "_"): str(value).strip().lower() for name, value in options.items()}
     preset = given.pop("preset", "default")
     if preset not in PRESETS:
@@ -78,7 +77,7 @@ def read_settings(
         if name not in known:
             raise InputError(f'--set: {model} has no setting "{name}". Choose from preset, {", ".join(known)}.')
     try:
-        return Settings(**{**defaults, **PRESETS[preset], **given})
+        return Settings(**(PRESETS[preset] | given))
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"--set {fault['loc'][0]}={fault['input']}: {fault['msg']}.") from error

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy.special import expit, logit
 
 from admitrisk import progress
 from admitrisk.errors import InputError
@@ -97,7 +98,7 @@ class Learner:
         with torch.autocast(self.device.type, torch.bfloat16) if settings.mixed_precision else nullcontext():
             loss = network.loss(batch, outcome, self.noise)
         # One divisor for all batches, or a visit would count for more in a batch of short records.
-        loss = (batches * loss + settings.side_penalty / 2 * network.side_size()) / self.labels
+        loss = batches * loss / self.labels
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()
@@ -111,14 +112,13 @@ class Learner:
 def start(
     kind: type[Network], settings: Settings, records: Records, outcome: Outcomes, rows: Indices, seed: int
 ) -> tuple[Network, Noise]:
-    """A network that predicts the base rate. PyTorch's own random state is left as it was."""
+    """A network whose mean risk is the base rate. PyTorch's own random state is left as it was."""
     random = np.random.default_rng(seed % 2**64)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(random.integers(2**63)))
         network = kind(settings, records.visits.shape[1], records.side.shape[1])
         network.prepare(records, rows, random)
-    rate = outcome[records.labels_of(rows)].mean()
-    network.bias.data.fill_(math.log(rate / (1 - rate)))
+    network.bias.data.fill_(logit(outcome[records.labels_of(rows)].mean()) - logit(expit(records.start[rows]).mean()))
     return network, Noise(random)
 
 
@@ -152,6 +152,26 @@ def train(
             if epoch - best_epoch >= settings.patience:
                 break
     return Trained(best.to(CPU), losses, seconds)
+
+
+def refit(
+    kind: type[Network],
+    settings: Settings,
+    records: Records,
+    outcome: Outcomes,
+    epochs: int,
+    seed: int,
+    device: torch.device,
+) -> Network:
+    """Learn from every row, for as many epochs as validation chose."""
+    rows = np.arange(len(records))
+    with processor(settings.threads):
+        network, noise = start(kind, settings, records, outcome, rows, seed)
+        learner = Learner(network, records, outcome, rows, noise, device)
+        for epoch in range(epochs):
+            learner.epoch()
+            progress.say(f"Epoch {epoch + 1} of {epochs} with the validation people added")
+    return learner.average.to(CPU)
 
 
 def log_loss(network: Network, records: Records, outcome: Outcomes, rows: Indices) -> float:
