@@ -15,13 +15,13 @@ from admitrisk.reports.suppression import FEWEST, about, small
 from admitrisk.reports.tables import BLANK, Column, Table, percent
 
 ADVICE = {
-    "retrain": "Retrain: run `admitrisk train` on recent index dates, and compare its report with this model's.",
+    "retrain": "Retrain: run 'admitrisk train' on recent index dates, and compare its report with this model's.",
     "recalibrate": (
-        "Recalibrate: `admitrisk evaluate MODEL --recalibrate NEW` on recent index dates corrects the risks and keeps "
+        "Recalibrate: 'admitrisk evaluate MODEL --recalibrate NEW' on recent index dates corrects the risks and keeps "
         "the ranking."
     ),
     "check": (
-        "Check the feeds first, with `admitrisk check`, since a changed export looks just like changed patients. "
+        "Check the feeds first, with 'admitrisk check', since a changed export looks just like changed patients. "
         "If the change is real, recalibrate or retrain once its outcomes are complete."
     ),
 }
@@ -117,8 +117,12 @@ def write_monitoring(found: Monitoring, folder: Path) -> Path:
     if found.question == "readmission":
         notes.append("People who returned before the next list was made were never on one, so observed rates run low.")
     tiles = [
-        Tile(str(len(weeks)), "lists made", f"{len(done)} with complete outcomes"),
-        Tile(str(len({s.name for s in weeks[-1].shifts if s.alert})), "signs of drift", f"since {found.compared_with}"),
+        Tile(str(len(weeks)), "list" + "s" * (len(weeks) > 1), f"{len(done)} with complete outcomes"),
+        Tile(
+            str(len({s.name for s in weeks[-1].shifts if s.alert})),
+            "of the measures drifted",
+            f"since {found.compared_with}",
+        ),
     ]
     if recent and recent.auc and recent.auc.value and recent.observed and recent.expected:
         validated = f"{found.validated_auc:.2f} when validated" if found.validated_auc else ""
@@ -233,7 +237,7 @@ def _over_time(
     if guide is not None:
         series.append(Series("Expected", [weeks[0], weeks[-1]], [guide, guide], "guide"))
     y = Axis(title, format=".1%") if wide else Axis(title, zero=False)
-    return line_chart(title, text, series, Axis(f"Weeks since {first}"), y, wide=wide)
+    return line_chart(title, text, series, Axis(f"Weeks since {first}", format="~f"), y, wide=wide)
 
 
 def _rounded(value: Estimate | float) -> Estimate | float:

@@ -73,6 +73,7 @@ def _naming(ids: list[str]) -> re.Pattern[str]:
 def _from_set_aside(store: Path, ids: list[str]) -> int:
     """Such a row could not be read, so it goes if the id stands anywhere in it."""
     naming, removed = _naming(ids), 0
+    csv.field_size_limit(2**31 - 1)  # an unclosed quote can make one cell of a whole file
     for path in sorted((store / SET_ASIDE).glob("*.csv")):
         with path.open(encoding="utf-8", newline="") as file:
             header, *rows = csv.reader(file)

@@ -66,7 +66,7 @@ class Facts:
 
     @classmethod
     def read(cls, store: Store, kept: Kept) -> Self:
-        tables, terms = {}, {}
+        tables, terms = {}, dict[int, Term]()
         with store.engine() as engine:
             records = Records(engine, kept.run.question.claims_lag)
             engine.register("run", kept.table("person_id", "index_date", "risk"))
@@ -130,7 +130,9 @@ class Glossary:
             return Meaning(table, text[:1].upper() + text[1:], tags, "", hidden)
         group = next((tag for kind in ("ccs:", "hcc:", "px:") for tag in tags if tag.startswith(kind)), None)
         name = codes.label(group) if group else "Diagnosis" if table == "diagnoses" else "Procedure"
-        return Meaning(table, name if a == "ccs" or b in name else f"{name} ({b})", tags, "", hidden)
+        stem = 4 if a == "icd9" and b.startswith("E") else 3
+        code = f"{b[:stem]}.{b[stem:]}" if table == "diagnoses" and a in ("icd9", "icd10") and b[stem:] else b
+        return Meaning(table, name if a == "ccs" or b in name else f"{name} ({code})", tags, "", hidden)
 
 
 def _tuples(table: pa.Table) -> zip:

@@ -108,7 +108,7 @@ def _outcomes(
     study: Study, done: list[Kept], complete: date, everyone: bool
 ) -> tuple[dict[date, Outcome], Outcome | None]:
     """Each complete run's figures, and those of the latest together. Rows are left out as they are in training."""
-    aliases = study.engine.fetch("SELECT other_id, person_id FROM aliases").to_pandas().set_index("other_id")
+    aliases = study.engine.fetch("FROM aliases").to_pandas().set_index("other_id")["person_id"]
     period, by_date = Period(complete_through=complete, everyone=everyone), study.question.name == HOSPITALIZATION
     figures, recent, step = {}, [], AT_ONCE if by_date else max(len(done), 1)
     for batch in (done[n : n + step] for n in range(0, len(done), step)):
@@ -116,8 +116,8 @@ def _outcomes(
         truth = study.cohort(replace(period, index_dates=days)).rows[["person_id", "index_date", "outcome"]]
         for kept in batch:
             listed = kept.table("person_id", "index_date", "risk").to_pandas(date_as_object=False)
-            listed["person_id"] = listed["person_id"].map(aliases["person_id"]).fillna(listed["person_id"])
-            rows = listed.astype({"person_id": "str"}).merge(truth).drop_duplicates(["person_id", "index_date"])
+            listed["person_id"] = listed["person_id"].map(aliases).astype("str").fillna(listed["person_id"])
+            rows = listed.merge(truth).drop_duplicates(["person_id", "index_date"])
             figures[kept.run.as_of] = _figures(rows)
             if kept.run.as_of >= done[-1].run.as_of - RECENT:
                 recent.append(rows)

@@ -61,12 +61,14 @@ def change(
             raise Conflict
         if note := (wanted.get("note") or "").strip():
             new["note"] = note
+        when = str(day or date.today())
+        # Stating a status again on a later day records another call, which answers a call back or a new discharge.
+        stated = max((each["day"] for each in current.changes if each["status"]), default=when)
+        if wanted.get("status") == current.status and stated < when and version == current.version:
+            new["status"] = current.status
         if not new and not imported:
             return False
-        # Saying "contacted" again records another call, which a later discharge is measured against.
-        if wanted.get("status") == current.status == "contacted" and version == current.version:
-            new["status"] = current.status
-        row = {"person_id": ids[0], "at": now(), "day": str(day or date.today()), "author": author, **new}
+        row = {"person_id": ids[0], "at": now(), "day": when, "author": author, **new}
         row["imported"] = imported
         writer.execute(f"INSERT INTO outreach ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()])
         audit.record(db, author, "change outreach", ", ".join(new), people=ids[:1])
@@ -105,7 +107,7 @@ class Statuses:
         needs = np.ones(len(who), dtype=bool)
         touched = np.flatnonzero((status != NEW) | ~np.isnat(self.snooze_until)[who])
         status, who, today = status[touched], who[touched], np.datetime64(day)
-        due = (status == CONTACTED) & (self.snooze_until[who] <= today)
+        due = (status == CONTACTED) & (self.since[who] < self.snooze_until[who])
         again = ((status == CONTACTED) | (status == GRADUATED)) & (self.since[who] < discharged[touched])
         needs[touched] = ((status <= UNREACHABLE) | due | again) & ~(self.snooze_until[who] > today)
         return needs

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from admitrisk.codes import HOSPICE_STATUSES
-from admitrisk.engine import Steps, listed
+from admitrisk.engine import DuckEngine, Steps, listed
 from admitrisk.errors import InputError
 from admitrisk.store import Records, Store
 from admitrisk.store.feeds import add_months
@@ -37,9 +37,9 @@ class Roster:
     simulated: bool
 
     @classmethod
-    def read(cls, store: Store, records: Records, on: date | None = None) -> Self:
+    def read(cls, store: Store, engine: DuckEngine, records: Records, on: date | None = None) -> Self:
         """As it was known on a past day or, by default, from all that the store holds."""
-        engine, gate = records.engine, records.gate
+        gate = records.gate
         if on:
             engine.view("everyone", "SELECT person_id AS row_id, person_id, $day AS index_date FROM persons", day=on)
 
@@ -71,7 +71,7 @@ class Roster:
     @classmethod
     def now(cls, store: Store) -> Self:
         with store.engine() as engine:
-            return cls.read(store, Records(engine))
+            return cls.read(store, engine, Records(engine))
 
     def __len__(self) -> int:
         return self.people.num_rows

@@ -73,7 +73,7 @@ def score(
         notices = freshness.judge_feeds(arrived, day, [retired] if isinstance(retired, str) else retired, force)
         scored = risks(study, saved, day, unmask=True, most=history.REASONS_KEPT)
         notices += freshness.judge_count(len(scored.rows), question, day, past, force)
-        roster = Roster.read(opened, study.records, day if day < date.today() - STILL_IN_USE else None)
+        roster = Roster.read(opened, study.engine, study.records, day if day < date.today() - STILL_IN_USE else None)
     if scored.rows.empty:
         notices.append(_why_empty(scored, saved, day, set(arrived["source"])))
     if saved.card.simulated and not opened.simulated:
@@ -116,7 +116,8 @@ def _publish(store: Store, listing: Listing, scored: pa.Table, output: _Output) 
         if Store(store.path).manifest.forgotten != store.manifest.forgotten:
             raise InputError("Someone was erased from the store during this run.\nNothing was scored. Run it again.")
         statuses = Statuses(roster).catch_up(db)
-        chosen = _within_capacity(listing, statuses, day, output) if output.top else np.arange(len(listing))
+        top, by = output.top, output.by
+        chosen = _within_capacity(listing, statuses, day, top, by) if top else np.arange(len(listing))
         table = _with_context(listing.rows(chosen, statuses, day, output.unmask), listing, chosen)
         detail = f"{run.question.name} as of {run.as_of}, model {run.model}, {len(chosen)} rows"
         audit.record(db, audit.operator(), "score", detail, unmasked=output.unmask)
@@ -141,13 +142,13 @@ def _publish(store: Store, listing: Listing, scored: pa.Table, output: _Output) 
     return frame
 
 
-def _within_capacity(listing: Listing, statuses: Statuses, day: date, output: _Output) -> Positions:
+def _within_capacity(listing: Listing, statuses: Statuses, day: date, top: int, by: str | None) -> Positions:
     """The riskiest who still need a call. People with no value for `by` are a group of their own."""
     waiting = np.flatnonzero(listing.needs_call(statuses, day))
-    if not output.by:
-        return waiting[: output.top]
-    group = pd.Series(listing.roster.levels(output.by)[0][listing.person[waiting]])
-    return waiting[group.groupby(group).cumcount().to_numpy() < output.top]
+    if not by:
+        return waiting[:top]
+    group = pd.Series(listing.roster.levels(by)[0][listing.person[waiting]])
+    return waiting[group.groupby(group).cumcount().to_numpy() < top]
 
 
 def _with_context(table: pa.Table, listing: Listing, chosen: Positions) -> pa.Table:

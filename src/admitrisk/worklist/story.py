@@ -30,7 +30,7 @@ class Event:
 
     @property
     def title(self) -> str:
-        return SETTINGS[self.setting] if self.setting else "Recorded"
+        return SETTINGS[self.setting] if self.setting else "Recorded without a visit"
 
 
 def masked(facts: list[Fact]) -> list[Fact]:

@@ -54,7 +54,7 @@ def sign_in_form(request: Request, next: str = "/") -> Response:
 
 @router.post("/sign-in")
 def sign_in(request: Request, csrf: Text = "", name: Text = "", password: Text = "", next: Text = "/") -> Response:
-    again = {"next": _own(next), "user": name}
+    again: dict[str, Any] = {"next": _own(next), "user": name}
     if not is_own_form(request, csrf):
         return page(request, "sign_in.html", 403, problem="This form has expired. Please try again.", **again)
     if not (account := request.app.state.sessions.check_password(name, password)):
@@ -66,7 +66,7 @@ def sign_in(request: Request, csrf: Text = "", name: Text = "", password: Text =
 @router.get("/sign-in/{code}")
 def sign_in_by_link(request: Request, code: str) -> Response:
     if not (account := accounts.by_link(request.app.state.desk.db, code)):
-        problem = "This link has been used or has expired. `admitrisk users link NAME` makes another."
+        problem = 'This link has been used or has expired. "admitrisk users link NAME" makes another.'
         return page(request, "sign_in.html", 401, problem=problem, next="/")
     request.app.state.sessions.begin(request, account)
     return _go("/")
@@ -84,7 +84,7 @@ def sign_out(request: Request, csrf: Text = "") -> Response:
 def home(request: Request) -> Response:
     reader = _reader(request)
     if not reader.view.listings:
-        return page(request, "message.html", reader=reader, title="No list yet", text="`admitrisk score` makes one.")
+        return page(request, "message.html", reader=reader, title="No list yet", text="admitrisk score makes one.")
     return _go(f"/lists/{next(iter(reader.view.listings))}")
 
 
@@ -108,7 +108,7 @@ def ranked_list(
 
     counts = {name: int(flags.sum()) for name, flags in groups.items()}
     chosen = request.query_params.get("show", "")
-    values = {"found": found, "filters": filters, "counts": counts, "link": link, "chosen": chosen}
+    values: dict[str, Any] = {"found": found, "filters": filters, "counts": counts, "link": link, "chosen": chosen}
     return page(request, "list.html", reader=reader, question=question, **values)
 
 
@@ -151,7 +151,7 @@ def change_outreach(
     except Conflict:
         problem = (
             "Nothing was saved, because someone else changed this patient while you were editing. The form now shows "
-            f"their change, with your note. You had chosen {status}"
+            f"their change, with your note. You had chosen {status or 'call again'}"
             f"{f', owner {owner}' * bool(owner)}{f', snooze until {snooze_until}' * bool(snooze_until)}."
         )
         return _not_saved(request, reader, person_id, back, 409, problem, {"note": note})

@@ -48,7 +48,7 @@ class Reader:
 
     def listing(self, question: str) -> Listing:
         if question not in self.view.listings:
-            raise HTTPException(404, "That question has no list. `admitrisk score` makes one.")
+            raise HTTPException(404, "That question has no list. Scoring a model of it makes one.")
         return self.view.listings[question]
 
     def mine(self, listing: Listing) -> Flags:

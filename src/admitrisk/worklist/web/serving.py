@@ -1,5 +1,6 @@
 """`serve`: where the application may listen, and starting it."""
 
+import gc
 import ipaddress
 import re
 import socket
@@ -42,6 +43,7 @@ def serve(
             app = application(Path(store), hostnames=names, https_only=bool(tls_cert or proxies))
             desk = app.state.desk
             desk.settle()
+        gc.freeze()  # or each full collection pauses every request to walk the libraries' objects
         address = f"http{'s' * bool(tls_cert)}://{hostnames[0] if hostnames else own}:{listener.getsockname()[1]}"
         address = f"https://{hostnames[0]}" if proxies else address
         if link := accounts.starting_link(desk.db):

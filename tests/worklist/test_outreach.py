@@ -1,0 +1,136 @@
+"""Statuses and notes outlast everything but `forget`, and nothing is overwritten unseen."""
+
+import json
+
+import pandas as pd
+import pytest
+from stories import table
+
+import admitrisk
+from admitrisk.worklist.charting import import_outreach
+
+
+def state(api, person):
+    return api.get(f"/api/patients/{person}").json()["outreach"]
+
+
+def notes(api, person):
+    return [change["note"] for change in state(api, person)["changes"] if change["note"]]
+
+
+def test_the_second_of_two_editors_is_told_and_keeps_their_note(served):
+    ann, bob, api = served.browser("ann"), served.browser("bob"), served.api()
+    anns, bobs = (served.form(each.get("/patients/pt010")) for each in (ann, bob))
+    assert "Saved." in ann.post("/patients/pt010", data=anns | {"status": "enrolled", "note": "Keen"}).text
+    refused = bob.post("/patients/pt010", data=bobs | {"status": "declined", "note": "Hung up"})
+    assert refused.status_code == 409
+    assert all(words in refused.text for words in ("someone else changed", "Hung up</textarea>", 'enrolled" selected'))
+    assert (state(api, "pt010")["status"], notes(api, "pt010")) == ("enrolled", ["Keen"])
+    bob.post("/patients/pt010", data=served.form(refused) | {"status": "enrolled", "note": "Hung up"})
+    assert notes(api, "pt010") == ["Keen", "Hung up"]
+
+
+def test_a_call_back_stays_due_until_the_call_is_recorded(served):
+    ann, snooze = served.browser(), str(served.ago(1))
+    import_outreach(
+        table(f"person_id,status,snooze,date\npt010,contacted,{snooze},{served.ago(9)}"), store=served.store
+    )
+    for status, due in (("", True), ("contacted", False)):
+        page = ann.get("/patients/pt010")
+        assert '<option value="">Call again' in page.text
+        ann.post("/patients/pt010", data=served.form(page) | {"status": status, "snooze_until": snooze, "owner": "Bo"})
+        assert ann.get("/api/patients/pt010").json()["risks"][0]["needs_call"] == due
+
+
+def test_the_api_needs_the_version_for_all_but_a_note(served):
+    api, address = served.api(may_write=True), "/api/patients/pt010/outreach"
+    assert served.api("reader").patch(address, json={"note": "x"}).status_code == 403
+    assert api.patch(address, json={"status": "enrolled"}).status_code == 409
+    assert api.patch(address, json={"status": "sold", "version": 0}).status_code == 422
+    version = api.patch(address, json={"note": "First"}).json()["version"]
+    assert api.patch(address, json={"owner": "Ann", "version": 0}).status_code == 409
+    api.patch(address, json={"owner": "Ann", "snooze_until": str(served.ago(-5)), "version": version})
+    (row,) = api.get("/api/lists/hospitalization?owner=Ann").json()["rows"]
+    assert (row["person_id"], row["needs_call"]) == ("pt010", False)
+
+
+def test_a_typed_note_comes_back_whatever_goes_wrong(served):
+    ann = served.browser()
+    form = served.form(ann.get("/patients/pt010")) | {"status": "new", "note": "Long story"}
+    answers = [ann.post("/patients/pt010", data=form | wrong) for wrong in ({"snooze_until": "May"}, {"csrf": "old"})]
+    served.load(exclusions="person_id\npt010")
+    assert "do not call them" in ann.post("/patients/pt010", data=form).text
+    ann.post("/sign-out", data=form)
+    answers.append(ann.post("/patients/pt010", data=form))
+    assert [(each.status_code, "Long story</textarea>" in each.text) for each in answers] == [
+        (422, True),
+        (403, True),
+        (401, True),
+    ]
+
+
+def test_outreach_survives_a_replacing_load_and_a_merge_of_ids(served):
+    api = served.api(may_write=True)
+    api.patch("/api/patients/pt010/outreach", json={"status": "declined", "note": "No thanks", "version": 0})
+    api.patch("/api/patients/pt018/outreach", json={"note": "Same person?"})
+    people = pd.DataFrame({"person_id": [f"pt{n:03}" for n in range(900)], "birth_date": "1950-01-01"})
+    admitrisk.load({"people": people}, store=served.store, replace=True)
+    served.load(crosswalk="other_id,person_id\npt010,pt018")
+    merged = api.get("/api/patients/pt010").json()
+    assert (merged["person_id"], merged["outreach"]["status"]) == ("pt018", "declined")
+    assert notes(api, "pt018") == ["No thanks", "Same person?"]
+    assert api.get("/api/lists/hospitalization").json()["total"] == 899
+    listed = served.score().set_index("person_id")
+    assert (listed["status"]["pt018"], listed["new"].sum()) == ("declined", 0)
+
+
+def test_an_import_repeated_or_overtaken_undoes_nothing(served, run, tmp_path):
+    api, file = served.api(may_write=True), tmp_path / "statuses.csv"
+    file.write_text("Person ID;Status;Notes\npt010;Not_Appropriate;Moved\n\nnobody;enrolled;\n")
+    command = ("outreach", "import", file, "--store", served.store, "--json")
+    assert json.loads(run(*command)[1]) == {"applied": 1, "repeated": 0, "superseded": 0, "unknown": 1}
+    before = state(api, "pt010")
+    assert before["status"] == "not appropriate"
+    api.patch("/api/patients/pt010/outreach", json={"status": "enrolled", "version": before["version"]})
+    assert json.loads(run(*command)[1])["repeated"] == 1
+    older = table(f"person_id,status,note,date\npt010,unreachable,No answer,{served.ago(3)}")
+    assert import_outreach(older, store=served.store)["superseded"] == 1
+    assert (state(api, "pt010")["status"], notes(api, "pt010")) == ("enrolled", ["Moved", "No answer"])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("person_id,status\npt010,enrolled\npt011,maybe", 'line 3, status: "maybe" is not one of new, unreachable'),
+        ("person_id,result\npt010,enrolled", "needs person_id and at least one of status"),
+        ("person_id,status,date\npt010,enrolled,2999-01-01", "in the future"),
+    ],
+)
+def test_a_bad_import_is_refused(practice, tmp_path, text, words):
+    (tmp_path / "statuses.csv").write_text(text)
+    with pytest.raises(admitrisk.InputError, match=words):
+        import_outreach(tmp_path / "statuses.csv", store=practice.store)
+
+
+def test_forget_leaves_no_byte_of_a_person_and_keeps_them_out(served, run, tmp_path):
+    api = served.api(may_write=True)
+    served.load(crosswalk="other_id,person_id\nold-mrn-77,pt010")
+    (tmp_path / "encounters.csv").write_text(
+        "person_id,setting,start_date\nold-mrn-77,outpatient,never\npt011,outpatient,never\npt011,other,2020-01-01\n"
+    )
+    admitrisk.load(tmp_path / "encounters.csv", store=served.store, skip_bad_rows=True)
+    for person, note in (("pt010", "Private words"), ("pt011", "Other words")):
+        api.patch(f"/api/patients/{person}/outreach", json={"note": note})
+    api.get("/api/lists/hospitalization?size=1000")
+
+    assert run("forget", "old-mrn-77", "--store", served.store)[0] == 0
+    held = b"".join(
+        pd.read_parquet(path).to_csv().encode() if path.suffix == ".parquet" else path.read_bytes()
+        for path in served.store.rglob("*")
+        if path.is_file()
+    )
+    assert [gone for gone in (b"pt010", b"old-mrn-77", b"Private words", b"Northerner 10'") if gone in held] == []
+    assert all(kept in held for kept in (b"Other words", b"pt011,outpatient,never", b"Northerner 12'"))
+    assert api.get("/api/patients/pt010").status_code == 404
+    served.load(people="person_id,birth_date\npt010,1950-01-01", coverage="person_id,start_date\npt010,2000-01-01")
+    assert "pt010" not in set(served.score()["person_id"])
