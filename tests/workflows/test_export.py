@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-from dataclasses import fields
 from datetime import date, datetime
 from hashlib import md5
 
@@ -18,12 +17,11 @@ from admitrisk.cli import main
 from admitrisk.simulation import deliver
 from admitrisk.sources import find_inputs
 from admitrisk.sources.formats import sort_inputs
-from admitrisk.store import Delivery, Store
+from admitrisk.store import Store
 from admitrisk.workflows.splits import is_held_out
 
 FORMATS = ["tables", "meds"]
 END = date(2024, 12, 31)
-NAMED_FEEDS = "feed" in {field.name for field in fields(Delivery)}
 
 
 def copied(store, folder, format, **options):
@@ -73,7 +71,7 @@ def simulated(tmp_path_factory):
             for path in part.folder.glob("*.parquet") if after else []:
                 table = pq.read_table(path)
                 pq.write_table(table.select([name for name in table.column_names if name != "known_date"]), path)
-            admitrisk.load(part.folder, store=folder / "store", feed=feed if NAMED_FEEDS else None, received=through)
+            admitrisk.load(part.folder, store=folder / "store", feed=feed, received=through)
     return folder / "store"
 
 

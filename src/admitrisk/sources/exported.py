@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from admitrisk.engine import literal
@@ -17,13 +16,6 @@ from admitrisk.store.delivery import Delivery
 MARKER = "export.json"
 WRITER = "admitrisk"
 FED = [table for table in schema.PLAIN if table != "people"]
-
-
-@dataclass
-class FeedDelivery(Delivery):
-    """A delivery whose files name its feed."""
-
-    feed: str | None = None
 
 
 def read_marker(input: Input) -> dict[str, Any]:
@@ -92,7 +84,7 @@ def by_feed(tables: dict[str, str], marker: dict[str, Any], format: str, context
             for table, rows in fed.items()
             if feed in named[table]
         }
-        yield FeedDelivery(others | own, feed=feed, **about)
+        yield Delivery(others | own, feed=feed, **about)
         others = {}
         _require_kept_apart(feed, feeds, context)
 

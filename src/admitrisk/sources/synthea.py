@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from admitrisk.engine import Steps
 from admitrisk.errors import InputError
 from admitrisk.sources.context import Context
-from admitrisk.sources.exported import FeedDelivery
 from admitrisk.sources.fields import Code, Date, Field, Id, Text
 from admitrisk.sources.inputs import Input
 from admitrisk.sources.words import plain_field
@@ -65,7 +64,7 @@ def read(inputs: list[Input], context: Context) -> Iterator[Delivery]:
     place = next((at for at, parts in enumerate(zip(*names, strict=False)) if len(set(parts)) > 1), -1)
     for folder, parts in zip(folders, names, strict=True):
         tables = _tables([each for each in inputs if each.folder == folder], context)
-        yield FeedDelivery(tables, format="synthea", notes=[NOTE], feed="-".join(parts[place:]))
+        yield Delivery(tables, format="synthea", notes=[NOTE], feed="-".join(parts[place:]))
 
 
 def _tables(inputs: list[Input], context: Context) -> dict[str, str]:

@@ -17,6 +17,7 @@ class Delivery:
     tables: dict[str, str]
     format: str
     source: str = "ehr"  # for rows that do not state one
+    feed: str | None = None  # where its files name one; --feed wins
     received: date | None = None  # the delivery's own date, where its files carry one
     notes: list[str] = field(default_factory=list)  # lasting caveats about this data, which reports repeat
     simulated: bool = False  # made-up data, so that whatever is made from it can say so

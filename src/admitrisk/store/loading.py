@@ -31,7 +31,7 @@ class Loading:
         self, delivery: Delivery, *, feed: str | None = None, received: date | None = None, replace: bool = False
     ) -> Receipt:
         manifest = self._draft.manifest
-        received = received or delivery.received
+        feed, received = feed or delivery.feed, received or delivery.received
         established = sorted({name for table in FACTS for name in manifest.files.get(table, {})})
         incoming = Incoming(self.db, delivery, len(manifest.deliveries) + 1, feed, received, established)
         incoming.read()

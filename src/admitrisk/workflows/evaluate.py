@@ -39,7 +39,7 @@ def evaluate(
     `recalibrate` names a folder for a copy of the model whose risks are adjusted to these rows.
     """
     saved = model if isinstance(model, SavedModel) else SavedModel.open(model)
-    card, asked = saved.card, _ask_of(saved, asking)
+    card, asked = saved.card, ask_of(saved, asking)
     folder = Path(out) if out else saved.folder / "evaluation"
     for target in (folder, *([Path(recalibrate)] if recalibrate else [])):
         if target.resolve() == saved.folder.resolve():
@@ -49,7 +49,7 @@ def evaluate(
         at_home = card.population.is_in(study)
         period = card.period if at_home and asked.period == Period() else asked.period
         cohort = study.cohort_for_models(period)
-        unseen, method = _unseen(saved, cohort.rows, at_home)
+        unseen, method = unseen_rows(saved, cohort.rows, at_home)
         if len(unseen) > (most := study.budget.rows(saved.needs_sequences)):
             unseen = unseen[some_people(cohort.rows.iloc[unseen], most)]
             method += " To fit in memory, a random share of those people was taken."
@@ -80,7 +80,7 @@ def evaluate(
     return result
 
 
-def _ask_of(saved: SavedModel, asking: Asking) -> Asked:
+def ask_of(saved: SavedModel, asking: Asking) -> Asked:
     own = saved.card.question
     asked = ask(own.name, asking, defaults=asdict(own))
     if (asked.question.horizon, asked.question.outcome) != (own.horizon, own.outcome) or asked.planned_lists:
@@ -91,7 +91,7 @@ def _ask_of(saved: SavedModel, asking: Asking) -> Asked:
     return asked
 
 
-def _unseen(saved: SavedModel, rows: pd.DataFrame, at_home: bool) -> tuple[Indices, str]:
+def unseen_rows(saved: SavedModel, rows: pd.DataFrame, at_home: bool) -> tuple[Indices, str]:
     """The rows that make a fair test, and a sentence on why they do."""
     card, chosen = saved.card, np.arange(len(rows))
     if not at_home:

@@ -18,7 +18,7 @@ from admitrisk.questions.question import Period
 from admitrisk.sources.meds import OWN_FOLDER
 from admitrisk.store import schema
 from admitrisk.store.gate import NEVER
-from admitrisk.workflows.evaluate import _ask_of, _unseen
+from admitrisk.workflows.evaluate import ask_of, unseen_rows
 from admitrisk.workflows.export import Request, Written, plain_tables, study_of
 from admitrisk.workflows.saved import SavedModel
 from admitrisk.workflows.splits import fold_of, is_held_out
@@ -41,11 +41,11 @@ def write(folder: Path, request: Request) -> Written:
         with study_of(request) as study:
             return _data_set(folder, study, request.unmask)
     saved = SavedModel.open(request.model)
-    asked = _ask_of(saved, request.asking)
+    asked = ask_of(saved, request.asking)
     with saved.study(request.store, asked.question, asked.memory) as study:
         at_home = saved.card.population.is_in(study)
         cohort = study.cohort_for_models(saved.card.period if at_home and asked.period == Period() else asked.period)
-        unseen, method = _unseen(saved, cohort.rows, at_home)
+        unseen, method = unseen_rows(saved, cohort.rows, at_home)
         progress.say(method)
         risk = np.full(len(cohort.rows), np.nan)
         risk[unseen] = saved.predict(study.inputs(cohort, only=unseen, sequences=saved.needs_sequences))
