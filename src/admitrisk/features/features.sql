@@ -12,7 +12,8 @@ WITH aged AS (
     JOIN persons p ON p.person_id = r.person_id
 ),
 paid AS (
-    SELECT r.row_id, min_by(c.class, c.priority) AS payer
+    SELECT r.row_id, min_by(c.class, c.priority) AS payer, bool_and(c.uninsured) AS uninsured,
+        bool_or(c.dual) OR (bool_or(c.class = 'medicare') AND bool_or(c.class = 'medicaid')) AS dual
     FROM {rows} r
     LEFT JOIN held_spans s ON s.person_id = r.person_id AND r.index_date BETWEEN s.start_date AND s.end_date
     LEFT JOIN payer_classes c ON c.payer = s.payer
@@ -28,6 +29,8 @@ UNION ALL
 SELECT row_id, 'sex:' || coalesce(sex, 'missing'), 1 FROM aged
 UNION ALL
 SELECT row_id, 'payer:' || coalesce(payer, 'missing'), 1 FROM paid
+UNION ALL
+SELECT row_id, CASE WHEN dual THEN 'cover:dual' ELSE 'cover:uninsured' END, 1 FROM paid WHERE dual OR uninsured
 
 -- step: care
 -- One row per stay in the look-back, and per day with care in each other setting.
@@ -47,10 +50,12 @@ WITH edges AS (
     FROM (SELECT DISTINCT index_date FROM {rows}) d
 ),
 totals AS (
-    SELECT row_id, setting, count(*) AS visits, min(days_between(start_date, index_date)) AS days_ago,
-        sum(nights) AS nights, bool_or(obstetric) AS obstetric
-    FROM care
-    GROUP BY row_id, setting
+    SELECT c.row_id, c.setting, count(*) AS visits, sum(CASE WHEN c.start_date >= e.m3 THEN 1 ELSE 0 END) AS lately,
+        min(days_between(c.start_date, c.index_date)) AS days_ago, sum(c.nights) AS nights,
+        bool_or(c.obstetric) AS obstetric
+    FROM care c
+    JOIN edges e ON e.index_date = c.index_date
+    GROUP BY c.row_id, c.setting
 )
 SELECT row_id, setting || ':' || band AS feature, 1 AS value
 FROM (
@@ -61,6 +66,7 @@ FROM (
     WHERE c.setting <> 'other'
 ) b
 UNION ALL SELECT row_id, 'count:' || setting, visits FROM totals
+UNION ALL SELECT row_id, 'count:' || setting || '-3m', lately FROM totals WHERE lately > 0
 UNION ALL SELECT row_id, 'since:' || setting, days_ago FROM totals
 UNION ALL SELECT row_id, 'count:inpatient-days', nights FROM totals WHERE nights > 0
 UNION ALL SELECT row_id, 'had:obstetric-stay', 1 FROM totals WHERE obstetric
@@ -84,26 +90,39 @@ UNION ALL
 SELECT row_id, 'repeated:' || tag, 1 FROM code_groups WHERE days_between(first_day, last_day) >= 30 AND tag LIKE 'ccs:%'
 UNION ALL
 SELECT row_id, 'count:' || kind, count(*)
-FROM (SELECT row_id, split_part(tag, ':', 1) AS kind FROM code_groups) g
-WHERE kind IN ('hcc', 'ccs', 'drug', 'px')
+FROM (SELECT row_id, split_part(tag, ':', 1) AS kind FROM code_groups WHERE tag NOT LIKE 'dx:ccs:%') g
+WHERE kind IN ('hcc', 'ccs', 'dx', 'drug', 'px')
 GROUP BY row_id, kind
+UNION ALL
+SELECT row_id, 'count:recent', count(*) FROM code_groups WHERE recent AND tag LIKE 'ccs:%' GROUP BY row_id
+UNION ALL
+SELECT row_id, 'count:repeated', count(*) FROM code_groups
+WHERE days_between(first_day, last_day) >= 30 AND tag LIKE 'ccs:%'
+GROUP BY row_id
 
 -- step: readings
--- One row per visible measurement that is a number in a known unit, or a smoking status.
-SELECT * FROM (
-    SELECT m.row_id, k.measure, m.date, TRY_CAST(m.value AS DOUBLE) * k.factor AS number, s.status
+-- One row per row, measure and day: the mean of the numbers that are in a known unit, or else a smoking status.
+SELECT row_id, measure_id, date, status, round(avg(number), 6) AS number
+FROM (
+    SELECT m.row_id, k.measure, k.measure_id, m.date, TRY_CAST(m.value AS DOUBLE) * k.factor AS number, s.status
     FROM {measurements} m
     JOIN measures k ON k.name = m.name AND k.unit = coalesce(m.unit, '')
     LEFT JOIN smoking_statuses s ON s.name = m.name AND s.value = m.value
 ) r
 WHERE status IS NOT NULL
     OR (measure <> 'smoking' AND abs(number) < 1e15 AND (measure <> 'bmi' OR number BETWEEN 10 AND 100))
+GROUP BY row_id, measure_id, date, status
 
 -- step: latest
--- One row per row and measure: the mean of the latest day's numbers.
-SELECT row_id, measure, max_by(number, date) AS number
-FROM (SELECT row_id, measure, date, round(avg(number), 6) AS number FROM readings WHERE status IS NULL GROUP BY 1, 2, 3) d
-GROUP BY row_id, measure
+-- One row per row and measure: the latest day's number, and how far it is from the earliest day's.
+SELECT l.row_id, k.measure, l.number, round(l.number - l.earliest, 6) AS moved
+FROM (
+    SELECT row_id, measure_id, max_by(number, date) AS number, min_by(number, date) AS earliest
+    FROM readings
+    WHERE status IS NULL
+    GROUP BY row_id, measure_id
+) l
+JOIN (SELECT DISTINCT measure_id, measure FROM measures) k ON k.measure_id = l.measure_id
 
 -- step: measurement_features
 -- BMI is the latest measured, then that of the latest weight and height, then the latest coded.
@@ -113,6 +132,7 @@ WITH body AS (
         max(CASE WHEN measure = 'weight' THEN number END)
             / nullif(power(max(CASE WHEN measure = 'height' THEN number END), 2), 0) AS worked_out
     FROM latest
+    WHERE measure IN ('bmi', 'weight', 'height')
     GROUP BY row_id
 ),
 bmi AS (
@@ -145,3 +165,4 @@ UNION ALL
 SELECT r.row_id, 'smoking:' || coalesce(s.status, 'missing'), 1 FROM {rows} r LEFT JOIN smoking s ON s.row_id = r.row_id
 UNION ALL SELECT row_id, 'measured:' || measure, 1 FROM numbers
 UNION ALL SELECT row_id, 'value:' || measure, number FROM numbers WHERE number <> 0
+UNION ALL SELECT row_id, 'change:' || measure, moved FROM latest WHERE moved <> 0 AND measure <> 'height'

@@ -63,6 +63,7 @@ class Inputs:
     # and calibration cut on it, so they too are by person and the same on every run.
     draw: Floats
     sequences: Sequences | None = None
+    weight: Floats | None = None  # how many rows each stands for, where rows were sampled
 
     def __len__(self) -> int:
         return len(self.person)
@@ -70,5 +71,10 @@ class Inputs:
     def take(self, rows: Indices) -> Self:
         sequences = self.sequences.take(rows) if self.sequences else None
         return replace(
-            self, features=self.features.take(rows), person=self.person[rows], draw=self.draw[rows], sequences=sequences
+            self,
+            features=self.features.take(rows),
+            person=self.person[rows],
+            draw=self.draw[rows],
+            sequences=sequences,
+            weight=None if self.weight is None else self.weight[rows],
         )

@@ -5,15 +5,19 @@ from admitrisk.features.labels import subject
 
 VARIABLES = ("demographics", "diagnoses", "medications", "utilization", "all")
 _LIFESTYLE = ("bmi", "smoking")
+_OF_DIAGNOSES = (
+    "stay:cancer",
+    *(f"count:{kind}" for kind in ("hcc", "ccs", "dx", "recent", "repeated", "stay-diagnoses")),
+)
 
 
 def variable_set(name: str) -> str | None:
     """None for what the paper has no set for, such as laboratory values. Those are in `all` alone."""
-    kind, _, rest = name.partition(":")
+    kind = name.partition(":")[0]
     about = (subject(name) or "").partition(":")[0]
-    if kind in ("age", "sex", "payer") or is_lifestyle(name):
+    if kind in ("age", "sex", "payer", "cover") or is_lifestyle(name):
         return "demographics"
-    if about in ("hcc", "ccs", "dx", "charlson") or rest in ("hcc", "ccs", "stay-diagnoses", "cancer"):
+    if about in ("hcc", "ccs", "dx", "charlson") or name in _OF_DIAGNOSES:
         return "diagnoses"
     if about == "drug" or name == "count:drug":
         return "medications"

@@ -12,6 +12,9 @@ _THINGS = {
     "inpatient-days": ("night in hospital", "nights in hospital"),
     "hcc": ("serious condition", "serious conditions"),
     "ccs": ("kind of diagnosis", "kinds of diagnosis"),
+    "dx": ("other diagnosis", "other diagnoses"),
+    "recent": ("kind of diagnosis recorded recently", "kinds of diagnosis recorded recently"),
+    "repeated": ("kind of diagnosis recorded repeatedly", "kinds of diagnosis recorded repeatedly"),
     "drug": ("class of medicine", "classes of medicine"),
     "px": ("kind of procedure", "kinds of procedure"),
     "emergency-before-stay": (
@@ -35,6 +38,8 @@ _FIXED = {
     "payer:commercial": "Commercial insurance",
     "payer:other": "Other or no insurance",
     "payer:missing": "Payer not recorded",
+    "cover:dual": "Has both Medicare and Medicaid",
+    "cover:uninsured": "Uninsured",
     "bmi:missing": "BMI not recorded",
     "bmi:<18.5": "Underweight",
     "bmi:40+": "BMI 40 or over",
@@ -77,7 +82,7 @@ def subject(name: str) -> str | None:
         if name.startswith(prefix):
             return name.removeprefix(prefix)
     kind, _, rest = name.partition(":")
-    if kind in ("value", "measured"):
+    if kind in ("value", "measured", "change"):
         return f"lab:{rest}"
     if name.startswith("stay:px:"):
         return rest
@@ -91,6 +96,7 @@ def label(name: str) -> str:
         return _FIXED[name]
     if about := subject(name):
         forms = _ABOUT | {"stay:px:": "{} during this stay", "measured:": "{} measured", "lab:": "{} measured"}
+        forms["change:"] = "{}, change from earliest to latest"
         return next((form for prefix, form in forms.items() if name.startswith(prefix)), "{}").format(
             codes.label(about)
         )
@@ -99,7 +105,7 @@ def label(name: str) -> str:
     if kind == "setting":
         return _CARE[rest]
     if kind == "count":
-        return _capital(_THINGS[rest][1])
+        return _capital(_things(rest)[1])
     if kind == "since":
         return f"Days since the last {_THINGS[rest][0]}"
     if name.startswith("stay:drg:"):
@@ -115,24 +121,40 @@ def describe(name: str, value: float) -> str:
     if name == "stay:days":
         return f"Stay of {_many(value, 'night', 'nights')}"
     if kind == "count":
-        return _many(value, *_THINGS[rest])
+        return _many(value, *_things(rest))
     if kind == "since":
         return f"Last {_THINGS[rest][0]} {_many(value, 'day', 'days')} ago"
     if kind == "value":
-        number = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-        return f"{label(name)} {number} {codes.unit_of(rest) or ''}".strip()
+        return f"{label(name)} {_amount(value, rest)}"
+    if kind == "change":
+        return f"{label(f'value:{rest}')} {'up' if value > 0 else 'down'} by {_amount(abs(value), rest)}"
     return label(name)
 
 
 def topic(name: str) -> str:
     """Features with one topic tell a reader the same thing, so a list of reasons gives only one of them."""
     kind, _, rest = name.partition(":")
+    if name in ("count:dx", "count:recent", "count:repeated"):
+        return "ccs"
     if kind in ("count", "since", "setting"):
-        return rest.removesuffix("-days").removesuffix("-before-stay")
+        return rest.removesuffix("-days").removesuffix("-before-stay").removesuffix("-3m")
+    if kind in ("cover", "payer"):
+        return "payer"
     if kind in (*_CARE, "age", "bmi"):
         return kind
     about = subject(name)
     return codes.label(about).lower() if about else name
+
+
+def _things(counted: str) -> tuple[str, str]:
+    one, several = _THINGS[counted.removesuffix("-3m")]
+    when = " in the last 3 months" if counted.endswith("-3m") else ""
+    return one + when, several + when
+
+
+def _amount(value: float, measure: str) -> str:
+    number = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{3 if abs(value) < 100 else 4}g}"
+    return f"{number} {codes.unit_of(measure)}".strip()
 
 
 def _many(value: float, one: str, several: str) -> str:

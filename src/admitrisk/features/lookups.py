@@ -1,5 +1,7 @@
 """Small tables that translate the store's distinct payers, measurements and statuses."""
 
+import re
+
 import pyarrow as pa
 
 from admitrisk import codes
@@ -8,25 +10,40 @@ from admitrisk.store.tagging import look_up
 
 TEXT = pa.string()
 PAYERS = ("medicare", "medicaid", "commercial", "other", "missing")
+# Two things that a payer's name may say and its class does not. The words are model-labelled.
+DUAL = r"(?<!non )(?<!not )\b(?:duals?|d ?snp|medi medi|medicare (?:and )?medicaid)\b"
+UNINSURED = r"\b(?:uninsured|no insurance|self ?pay|charity)\b"
 
 
 def payer_classes(engine: Engine) -> None:
+    def rule(payer: str) -> list[tuple]:
+        kind, words = codes.payer_class(payer), " ".join(re.findall(r"[^\W_]+", payer.lower()))
+        dual, uninsured = bool(re.search(DUAL, words)), kind == "other" and bool(re.search(UNINSURED, words))
+        return [(payer, kind, PAYERS.index(kind), dual, uninsured)]
+
     look_up(
         engine,
         "payer_classes",
         "SELECT DISTINCT payer FROM spans WHERE payer IS NOT NULL",
-        {"payer": TEXT, "class": TEXT, "priority": pa.int32()},
-        lambda payer: [(payer, kind := codes.payer_class(payer), PAYERS.index(kind))],
+        {"payer": TEXT, "class": TEXT, "priority": pa.int32(), "dual": pa.bool_(), "uninsured": pa.bool_()},
+        rule,
     )
 
 
 def measures(engine: Engine) -> None:
+    """Each measure also gets a number, which is faster than its name to group by."""
+    numbers: dict[str, int] = {}
+
+    def rule(name: str, unit: str | None) -> list[tuple]:
+        measure, factor = codes.measurement(name, unit)
+        return [(name, unit or "", measure, numbers.setdefault(measure, len(numbers)), factor)]
+
     look_up(
         engine,
         "measures",
         "SELECT DISTINCT name, unit FROM stored_measurements",
-        {"name": TEXT, "unit": TEXT, "measure": TEXT, "factor": pa.float64()},
-        lambda name, unit: [(name, unit or "", *codes.measurement(name, unit))],
+        {"name": TEXT, "unit": TEXT, "measure": TEXT, "measure_id": pa.int32(), "factor": pa.float64()},
+        rule,
     )
 
 
