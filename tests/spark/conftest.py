@@ -1,5 +1,7 @@
 from datetime import date
 
+import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import admitrisk
@@ -45,9 +47,13 @@ def spark(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small(tmp_path_factory):
-    """A simulated store of 300 people, with its files in `../data`. Do not change it."""
+    """The 120 most often admitted of 1,000 simulated people, with their files in `../data`. Do not change it."""
     folder = tmp_path_factory.mktemp("small")
-    admitrisk.simulate(folder / "data", 300, 7, end=date(2025, 6, 30), file_format="parquet")
+    admitrisk.simulate(folder / "data", 1000, 7, end=date(2025, 6, 30), file_format="parquet")
+    stays = pd.read_parquet(folder / "data" / "encounters.parquet", filters=[("setting", "=", "inpatient")])
+    kept = list(stays["person_id"].value_counts().sort_index().nlargest(120).index)
+    for file in (folder / "data").glob("*.parquet"):
+        pq.write_table(pq.read_table(file, filters=[("person_id", "in", kept)]), file)
     admitrisk.load(folder / "data", store=folder / "store")
     return folder / "store"
 
@@ -55,4 +61,4 @@ def small(tmp_path_factory):
 @pytest.fixture(scope="session")
 def on_duckdb(small):
     """What `train` returned for the small store."""
-    return admitrisk.train("hospitalization", store=small, out=small.parent / "model", folds=2, horizon="12m")
+    return admitrisk.train("hospitalization", store=small, out=small.parent / "model", folds=2)

@@ -38,7 +38,7 @@ def test_a_model_from_duckdb_makes_the_same_list_on_spark_whatever_is_known_late
     assert set(tracker.getJobIdsForGroup()) - jobs
     # A notice says how late each feed is, which the later load changes.
     ours, theirs = (pd.read_csv(tmp_path / name).drop(columns="notice") for name in ("spark.csv", "duckdb.csv"))
-    assert len(ours) > 100
+    assert len(ours) > 50
     pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
 
 
@@ -46,7 +46,7 @@ def test_training_on_existing_tables_gives_the_same_split_and_a_model_that_score
     spark, small, on_duckdb, tmp_path
 ):
     tables = {file.stem: spark.read.parquet(str(file)) for file in (small.parent / "data").glob("*.parquet")}
-    trained = admitrisk.train("hospitalization", store=tables, out=tmp_path / "model", folds=2, horizon="12m")
+    trained = admitrisk.train("hospitalization", store=tables, out=tmp_path / "model", folds=2)
     # Each risk comes from the other fold's model, so equal risks need equal folds.
     pd.testing.assert_frame_equal(trained.predictions, on_duckdb.predictions, check_exact=True)
     assert trained.model.card.population.sketch == on_duckdb.model.card.population.sketch

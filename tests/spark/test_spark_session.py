@@ -16,7 +16,7 @@ import json, sys, psutil
 from admitrisk.engine.spark_session import Compute
 from admitrisk.workflows.study import open_store
 
-store = open_store(sys.argv[1], Compute.of("1GB", "spark"))
+store = open_store(sys.argv[1], Compute.of("3GB", "spark"))
 with store.engine() as engine:
     engine.table("ids", "SELECT DISTINCT person_id FROM stored_people")
     (java,) = psutil.Process().children(recursive=True)
@@ -25,7 +25,7 @@ with store.engine() as engine:
         "ui": engine.session.sparkContext.uiWebUrl,
         "listening": sorted(addresses),
         "spilt": any((store.path / "tmp").glob("*/blockmgr-*/*/shuffle*")),
-        "heap": "-Xmx1024m" in java.cmdline(),
+        "heap": "-Xmx1536m" in java.cmdline(),
     }
 print(json.dumps(found | {"running": java.is_running(), "left": len(list((store.path / "tmp").iterdir()))}))
 """

@@ -6,12 +6,14 @@ from contextlib import closing
 from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import admitrisk
 from admitrisk.engine import DuckEngine, Steps
 from admitrisk.engine.spark import SparkEngine
-from admitrisk.questions.cohorts import to_score
+from admitrisk.features.sequences import count_visits
+from admitrisk.questions.cohorts import ROWS, to_score
 from admitrisk.questions.question import Period, Question
 from admitrisk.workflows.study import open_study
 
@@ -47,9 +49,10 @@ def test_every_step_is_valid_on_spark(small, on_duckdb, planned, tmp_path):
     store = shutil.copytree(small, tmp_path / "store")
     question = Question.of("readmission", population="heart-failure")
     with open_study(store, question) as study:
-        study.inputs(study.cohort(Period()), sequences=True, source="claims")
+        study.inputs(study.cohort(Period()), only=np.arange(2), sequences=True, source="claims")
+        count_visits(study.records, ROWS, own_stay=True)
         to_score(study.records, question, date(2025, 1, 15))
-    admitrisk.sensitivity("hospitalization", store=store, out=tmp_path / "cells", folds=2, horizon="12m")
+    admitrisk.train("hospitalization", store=store, out=tmp_path / "model", model="paper", folds=2)
     for day in ("2025-01-15", None):
         admitrisk.score(on_duckdb.model, store=store, as_of=day, force=True)
 

@@ -31,7 +31,8 @@ class SparkEngine:
         self._named(name, None)
 
     def register(self, name: str, table: pa.Table) -> None:
-        self.adopt(name, self.session.createDataFrame(table))
+        # PySpark fails on some columns that have no chunk at all.
+        self.adopt(name, self.session.createDataFrame(table if table.num_rows else table.schema.empty_table()))
 
     def parquet(self, name: str, paths: Sequence[Path]) -> None:
         # Without a scheme a cluster would look in HDFS. Hadoop expands the other characters as patterns.

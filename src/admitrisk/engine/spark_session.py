@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from admitrisk import progress
+from admitrisk.engine.budget import Budget
 from admitrisk.errors import InputError
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 ENGINES = ("duckdb", "spark")
-LEAST_MEGABYTES = 512  # Spark does not start with less
-_MEGABYTES = {"k": 2**-10, "m": 1, "g": 2**10, "t": 2**20}
+LEAST_HEAP = 2**30  # Spark's own default
 
 
 @dataclass(frozen=True)
@@ -133,11 +133,11 @@ def _start_java(compute: Compute, spill: Path) -> None:
     from pyspark import SparkConf, SparkContext
 
     conf = SparkConf(loadDefaults=False).set("spark.ui.showConsoleProgress", "false")
+    heap = f"{max(Budget.of(compute.memory).for_tables, LEAST_HEAP) // 2**20}m"
     if compute.memory:
-        conf.set("spark.driver.memory", _java_size(compute.memory))
-    half = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2**21 if hasattr(os, "sysconf") else 4096
+        conf.set("spark.driver.memory", heap)
     before = {name: os.environ.get(name) for name in ("SPARK_DRIVER_MEMORY", "SPARK_LOCAL_DIRS")}
-    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{half}m")
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", heap)  # which the site's own setting overrides
     os.environ["SPARK_LOCAL_DIRS"] = str(spill.resolve())
     try:
         SparkContext._ensure_initialized(conf=conf)
@@ -157,10 +157,3 @@ def _stop_java() -> None:
         if gateway.proc:  # spark-submit's Java is not ours to stop
             gateway.proc.stdin.close()
             gateway.proc.wait()
-
-
-def _java_size(memory: str) -> str:
-    size = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmgt])(i?b)?", memory.strip().lower())
-    if not size or (megabytes := int(float(size[1]) * _MEGABYTES[size[2]])) < LEAST_MEGABYTES:
-        raise InputError(f'--memory cannot be "{memory}" on Spark. Give {LEAST_MEGABYTES}MB or more, such as 4GB.')
-    return f"{megabytes}m"
