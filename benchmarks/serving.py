@@ -44,11 +44,11 @@ def admitrisk(*words):
 def prepare(folder, people, today):
     """A store scored last week, and this week's delivery. Returns how many people are on the list."""
     last_week, store = today - timedelta(7), ("--store", folder / "store")
-    simulate(folder / "data", round(people / LISTED_SHARE), end=today, months=24, file_format="parquet")
+    simulate(folder / "data", round(people / LISTED_SHARE), end=today, months=30, file_format="parquet")
     deliver(folder / "data", folder / "history", through=last_week)
     deliver(folder / "data", folder / "week", after=last_week, through=today)
     admitrisk("load", folder / "history", *store)
-    index_date = (last_week - timedelta(290)).replace(day=1)
+    index_date = (last_week - timedelta(330)).replace(day=1)
     admitrisk("train", "hospitalization", "--out", folder / "model", "--index-date", index_date, *store)
     as_of = ("--as-of", last_week + timedelta(1))
     return admitrisk("score", folder / "model", "--out", folder / "list.csv", *as_of, *store)["rows"]

@@ -48,9 +48,13 @@ def test_a_care_manager_signs_in_finds_a_patient_records_a_call_and_signs_out(pr
                 assert page.evaluate("document.documentElement.scrollWidth") <= width
                 page.screenshot(path=pictures / f"{name}-{device}.png")
 
+        def sign_out():
+            page.get_by_role("button", name="Sign out").click()
+            page.wait_for_url("**/sign-in")
+
         page.goto(link)
         expect(page.get_by_role("link", name="900 Everyone")).to_be_visible()
-        page.get_by_role("button", name="Sign out").click()
+        sign_out()
         page.goto(link)
         expect(page.get_by_role("alert")).to_contain_text("has been used")
         look("sign-in")
@@ -86,7 +90,7 @@ def test_a_care_manager_signs_in_finds_a_patient_records_a_call_and_signs_out(pr
 
         page.get_by_role("status").get_by_role("link").click()
         expect(page.get_by_role("link", name="449 Need a call")).to_be_visible()
-        page.get_by_role("button", name="Sign out").click()
+        sign_out()
         page.go_back()
         expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
     assert dialogs == []

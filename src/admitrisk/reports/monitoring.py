@@ -189,7 +189,10 @@ def _outcomes(found: Monitoring) -> list[Block]:
 
 def _drift(found: Monitoring) -> list[Block]:
     latest, since = found.weeks[-1], found.compared_with
-    features = {(s.name, s.then): s for s in latest.shifts if s.kind == "feature"}
+    features: dict[str, Shift] = {}
+    for shift in latest.shifts:
+        if shift.kind == "feature":
+            features.setdefault(shift.name, shift)  # two groupers may give one condition the same name
     shown = [shift for shift in latest.shifts if shift.kind != "feature"] + list(features.values())[:FEATURES_SHOWN]
     kinds = {
         "people": "Volume",

@@ -42,7 +42,9 @@ def masked(facts: list[Fact]) -> list[Fact]:
     ]
 
 
-def behind(feature: str, facts: list[Fact], index_date: date, stay: tuple[date, date] | None) -> list[Line]:
+def behind(
+    feature: str, facts: list[Fact], index_date: date, stay: tuple[date, date] | None, claims_lag: int
+) -> list[Line]:
     """The facts that make a feature true, latest first. Age, sex and payer have none."""
     kind, _, rest = feature.partition(":")
     if stay and (kind == "stay" or rest == "stay-diagnoses"):
@@ -51,9 +53,8 @@ def behind(feature: str, facts: list[Fact], index_date: date, stay: tuple[date, 
         return _lines([fact for fact in facts if about in fact.meaning.tags])
     if kind in ("bmi", "smoking"):
         return _lines(_tagged(facts, _BODY if kind == "bmi" else ("lab:smoking", "smoking:")))
-    if rest in ("hcc", "ccs", "drug", "px"):
-        latest = {tag: fact for fact in reversed(facts) for tag in fact.meaning.tags if tag.startswith(f"{rest}:")}
-        return _lines([fact for fact in facts if fact in latest.values()])
+    if kind == "count" and rest in ("hcc", "ccs", "drug", "px", "dx", "recent", "repeated"):
+        return _lines(_counted(rest, facts, index_date, claims_lag))
     if rest in ("stay-diagnoses", "cancer", "procedure"):
         tags = {"stay-diagnoses": ("ccs:", "flag:cancer"), "cancer": ("flag:cancer",), "procedure": ("flag:icd-",)}
         return _lines(_tagged(facts, tags[rest]))
@@ -67,6 +68,8 @@ def behind(feature: str, facts: list[Fact], index_date: date, stay: tuple[date, 
     if stay and rest.endswith("-before-stay"):
         first = add_months(stay[0], -6 if rest.startswith("emergency") else -12)
         events = [event for event in events if first <= event.day < stay[0]]
+    if kind == "count" and rest.endswith("-3m"):
+        events = [event for event in events if event.day >= add_months(index_date, -3)]
     if kind in SETTINGS:
         nearest, furthest = (add_months(index_date, -int(months)) for months in rest.removesuffix("m").split("-"))
         events = [event for event in events if furthest <= event.day < nearest]
@@ -101,6 +104,20 @@ def timeline(facts: list[Fact]) -> list[Event]:
             if fact.meaning.text not in (texts := event.items.setdefault(fact.meaning.table, [])):
                 texts.append(fact.meaning.text)
     return sorted(events, key=lambda event: (event.day, -gravity(event.setting or "other")), reverse=True)
+
+
+def _counted(what: str, facts: list[Fact], index_date: date, claims_lag: int) -> list[Fact]:
+    """The latest fact of each group that a count of groups takes in."""
+    if what == "recent":
+        since = {"EHR": add_months(index_date, -3), "claims": add_months(index_date, -3 - claims_lag)}
+        facts = [fact for fact in facts if fact.day >= since[fact.source]]
+    prefix = "ccs:" if what in ("recent", "repeated") else f"{what}:"
+    groups: dict[str, list[Fact]] = {}
+    for fact in facts:
+        for tag in fact.meaning.tags:
+            if tag.startswith(prefix):
+                groups.setdefault(tag, []).append(fact)
+    return [each[0] for each in groups.values() if what != "repeated" or (each[0].day - each[-1].day).days >= 30]
 
 
 def _described(event: Event) -> str:

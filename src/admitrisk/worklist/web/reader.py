@@ -110,9 +110,9 @@ class Reader:
             seen = facts.of(ids[0], self.view.glossary, at_index_date=True) if start else known
             if not self.unmask:
                 known, seen = story.masked(known), story.masked(seen)
-            stay = (start, end) if start else None
+            stay, lag = (start, end) if start else None, listing.run.question.claims_lag
             drivers = [
-                {"text": text, "weight": round(weight, 3), "facts": story.behind(feature, seen, index_date, stay)}
+                {"text": text, "weight": round(weight, 3), "facts": story.behind(feature, seen, index_date, stay, lag)}
                 for feature, text, weight in listing.drivers(row, self.unmask)
             ]
             past = [{"as_of": day, "risk": risk} for day, risk in self.desk.risks(self.view, question, ids)]
