@@ -290,6 +290,18 @@ def test_default_index_dates_are_the_latest_four_with_a_look_back_and_complete_o
     assert sorted(set(found)) == ["2023-07-01", "2023-10-01", "2024-01-01", "2024-04-01"]
 
 
+def test_stray_dates_do_not_stretch_a_feed(site):
+    days = pd.date_range("2023-01-01", "2024-02-29").strftime("%Y-%m-%d")
+    stays = [f"p{n},inpatient,{day},{day}" for day in days for n in range(3)]
+    site.load(
+        encounters="\n".join(
+            ["person_id,setting,start_date,end_date", *stays, "p0,inpatient,2015-01-01,", "p0,inpatient,9999-12-31,"]
+        )
+    )
+    with pytest.raises(InputError, match="complete only through 2024-02-29"):
+        admitrisk.cohort("hospitalization", store=site.store)
+
+
 def test_too_little_history_for_any_index_date_is_refused(site):
     site.load(encounters="person_id,setting,start_date\na,inpatient,2024-01-01\na,inpatient,2024-12-01")
     with pytest.raises(InputError, match=r"No index date has both a full look-back.*--index-date"):

@@ -198,3 +198,23 @@ def test_train_refuses_known_dates_that_record_a_bulk_reload(site, tmp_path):
             index_dates="2024-01-01",
             complete_through="2024-12-31",
         )
+
+
+def test_codes_wait_for_a_stay_that_another_feed_brings(site):
+    site.load(diagnoses="person_id,encounter_id,date,code\na,1,2023-12-20,I50.9")
+    site.load(
+        feed="adt", encounters="person_id,encounter_id,setting,start_date,end_date\na,1,inpatient,2023-12-20,2024-01-05"
+    )
+    assert days(site, "hcc:130", "2024-01-05", "2024-01-06") == ["2024-01-06"]
+
+
+def test_a_feed_of_claims_stays_one_when_its_source_is_not_repeated(site):
+    site.load(feed="acme", source="claims", encounters=VISIT)
+    site.load(feed="acme", diagnoses="person_id,date,code\na,2023-12-28,I50.9")
+    assert days(site, "hcc:130", "2024-01-01", "2024-04-01") == ["2024-04-01"]
+
+
+def test_history_may_be_loaded_one_table_at_a_time(site):
+    site.load(received="2025-01-10", encounters=CLAIM)
+    site.load(received="2025-01-10", diagnoses="person_id,encounter_id,code\na,c1,I50.9")
+    assert days(site, "hcc:130", "2024-02-01") == ["2024-02-01"]

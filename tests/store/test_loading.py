@@ -175,3 +175,50 @@ def test_a_forgotten_person_is_gone_under_every_id_and_stays_out(site):
         site, f"SELECT DISTINCT person_id FROM read_parquet('{site.store}/data/*', union_by_name = true)"
     ) == [("b",)]
     assert "secret" not in (site.store / "store.json").read_text()
+
+
+def test_replacing_with_a_claims_extract_leaves_the_ehr_alone(site):
+    site.load(encounters=STAYS, diagnoses="person_id,date,code\na,2023-12-01,I50.9")
+    site.load(
+        replace=True,
+        people="person_id,birth_date\na,1950-06-15",
+        encounters="person_id,encounter_id,source,setting,start_date\na,c1,claims,emergency,2023-05-01",
+        diagnoses="person_id,encounter_id,date,code\na,c1,,E11.9\na,,2023-05-01,N18.6",
+    )
+    assert site.outcomes("2024-01-01") == {"a 2024-01-01": 1, "b 2024-01-01": 1}
+    assert {"hcc:130", "hcc:21", "hcc:184"} <= site.features("2024-01-01")["a 2024-01-01"].keys()
+
+
+@pytest.mark.parametrize("source", ["ehr", "claims"])
+def test_a_full_extract_that_restamps_its_rows_keeps_their_known_dates(site, source):
+    for known in ("2023-06-01", "2024-06-01"):
+        site.load(
+            source=source,
+            replace=True,
+            encounters=f"person_id,encounter_id,setting,start_date,known_date\na,1,emergency,2023-05-01,{known}",
+            diagnoses=f"person_id,encounter_id,code,known_date\na,1,I50.9,{known}",
+        )
+    assert {"hcc:130", "emergency:6-12m"} <= site.features("2024-01-01")["a 2024-01-01"].keys()
+
+
+def test_a_full_extract_after_charts_were_merged_keeps_their_known_dates(site):
+    site.load(encounters="person_id,setting,start_date\nold,emergency,2023-05-01\nnew,outpatient,2023-05-01")
+    site.load(crosswalk="other_id,person_id\nold,new")
+    site.load(replace=True, received="2024-09-01", encounters="person_id,setting,start_date\nnew,emergency,2023-05-01")
+    assert site.seen("emergency:6-12m", "2024-01-01") == ["new 2024-01-01"]
+
+
+def test_a_correction_split_over_two_loads_is_named(site):
+    claim = "person_id,encounter_id,setting,start_date,drg\na,c1,emergency,2023-05-01,"
+    assert not site.load(source="claims", encounters=claim + "291").oddities
+    assert not site.load(source="claims", diagnoses="person_id,encounter_id,code\na,c1,I50.9").oddities
+    (added,) = site.load(source="claims", diagnoses="person_id,encounter_id,code\na,c1,E11.9").oddities
+    (lost,) = site.load(source="claims", encounters=claim + "292").oddities
+    assert ("kept their old ones" in added, "lose their diagnoses" in lost) == (True, True)
+
+
+def test_a_store_that_lost_a_file_says_so(site):
+    site.load(encounters=STAYS)
+    next((site.store / "data").glob("encounters-*")).unlink()
+    with pytest.raises(InputError, match="restore the store from a backup"):
+        site.outcomes()

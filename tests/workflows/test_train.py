@@ -75,6 +75,22 @@ def test_a_rebuilt_store_is_still_home(simulated, trained, tmp_path):
     assert all(map(held_out, result.predictions["person_id"]))
 
 
+def test_part_of_the_training_store_is_still_home(simulated, trained, tmp_path):
+    tables = {name: pd.read_parquet(simulated.parent / "data" / f"{name}.parquet") for name in ("people", "encounters")}
+    admitrisk.load(tables | {"people": tables["people"].sort_values("birth_date").head(500)}, store=tmp_path / "store")
+    with trained.model.study(tmp_path / "store") as study:
+        assert trained.model.card.population.is_in(study)
+
+
+def test_new_ids_do_not_make_training_people_held_out(simulated, trained, tmp_path):
+    store = shutil.copytree(simulated, tmp_path / "store")
+    ids = pd.read_parquet(simulated.parent / "data" / "people.parquet")["person_id"][::2]
+    admitrisk.load({"crosswalk": pd.DataFrame({"other_id": ids, "person_id": "M" + ids})}, store=store)
+    tested = admitrisk.evaluate(trained.model, store=store, out=tmp_path).predictions["person_id"]
+    assert tested.str.startswith("M").any()
+    assert all(map(held_out, tested.str.removeprefix("M")))
+
+
 def test_a_model_of_everyone_is_tested_only_on_later_dates(simulated, tmp_path):
     fitted = admitrisk.train(
         "hospitalization", store=simulated, out=tmp_path, model="paper", folds=3, index_dates="2023-10-01"

@@ -70,6 +70,6 @@ def application() -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     try:
         application()(arguments, prog_name="admitrisk")
-    except InputError as error:
+    except (InputError, OSError) as error:
         typer.echo(error, err=True)
         sys.exit(2)

@@ -61,10 +61,14 @@ class Axis:
     format: str = "~g"  # d3-format: "~%" for shares, ",d" for counts
     log: bool = False
     zero: bool = True
+    months: bool = False  # the values are year * 12 + month - 1
 
     def encode(self, field: str, ticks: int = 5) -> Spec:
         scale: Spec = {"type": "log", "nice": False} if self.log else {"zero": self.zero}
         axis: Spec = {"format": self.format, "tickCount": ticks, "labelFlush": False}
+        if self.months:
+            text = "floor(datum.value / 12) + '-' + pad(datum.value % 12 + 1, 2, '0', 'left')"
+            scale, axis = {"zero": False, "nice": False}, axis | {"labelExpr": text, "tickMinStep": 1}
         if self.domain:
             scale |= {"domain": list(self.domain), "nice": False} | ({} if self.log else {"zero": False})
         if self.log and self.domain:

@@ -79,13 +79,9 @@ def _volume(health: Health) -> list[Block]:
         for feed, rows in volume[volume[column] >= FEWEST].groupby("feed"):
             months = range(rows["month"].min(), rows["month"].max() + 1)
             counts = rows.set_index("month")[column].reindex(months, fill_value=0)
-            series.append(Series(str(feed), [month / 12 for month in months], counts.tolist()))
+            series.append(Series(str(feed), months, counts.tolist()))
         text = f"{title} in each feed. A dip is a missing delivery; a slope at the end is data yet to arrive."
-        return (
-            line_chart(title, text, series, Axis("Year", format="~f", zero=False), Axis(title, format=",d"))
-            if series
-            else None
-        )
+        return line_chart(title, text, series, Axis("Month", months=True), Axis(title, format=",d")) if series else None
 
     charts = [chart("people", "People seen each month"), chart("inpatient", "Inpatient encounters each month")]
     # Each count is blurred, since the difference of two of them could be small.

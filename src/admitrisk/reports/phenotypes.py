@@ -16,6 +16,7 @@ from admitrisk.reports.tables import Column, Table
 
 LEFT_OUT = 3  # of the commonest events overall, which every cluster would list
 TOP = 6
+ROUTINE = ("setting:", "lab:")  # nearly everyone has these, so they count only where they set a cluster apart
 NEIGHBOURS_SHOWN = 40
 SHAPES = ["circle", "square", "triangle-up", "diamond", "cross"]
 
@@ -48,7 +49,7 @@ def write_phenotypes(found: Phenotypes, folder: Path) -> Path:
     ]
     overall = found.events.values.sum(axis=0)
     common = np.argsort(-overall, kind="stable")
-    usual = [i for i in common if not found.events.names[i].startswith("setting:")][:LEFT_OUT]
+    usual = [i for i in common if not found.events.names[i].startswith(ROUTINE)][:LEFT_OUT]
     described = [_describe(found, members, usual) for _, members in groups]
     mean_name = f"Mean {found.outcome_name}"
     clusters = Table(
@@ -62,7 +63,7 @@ def write_phenotypes(found: Phenotypes, folder: Path) -> Path:
             Column("What sets it apart"),
         ],
         [
-            (name, members.sum(), mean, *words)
+            (name, members.sum(), mean, *words[1:])
             for (name, members), mean, words in zip(groups, means, described, strict=True)
         ],
         note=(
@@ -73,8 +74,8 @@ def write_phenotypes(found: Phenotypes, folder: Path) -> Path:
     )
     rates = dot_chart(
         f"{mean_name} a person",
-        f"{mean_name} a person in each cluster, named by the event that most sets it apart.",
-        [f"{name}: {words[1].partition(' (')[0]}" for (name, _), words in zip(groups, described, strict=True)],
+        f"{mean_name} a person in each cluster, named by the diagnosis that best marks it.",
+        [f"{name}: {words[0]}" for (name, _), words in zip(groups, described, strict=True)],
         [Panel(Axis(f"{mean_name} a person"), means, bars=True)],
     )
     page = Page(
@@ -94,20 +95,24 @@ def write_phenotypes(found: Phenotypes, folder: Path) -> Path:
     return write_page(page, folder / "phenotypes.html", folder / "tables")
 
 
-def _describe(found: Phenotypes, members: NDArray[np.bool_], usual: list[int]) -> tuple[str, str]:
+def _describe(found: Phenotypes, members: NDArray[np.bool_], usual: list[int]) -> tuple[str, str, str]:
+    """The diagnosis that marks a cluster, its commonest events, and those that set it apart."""
     values, names, size = found.events.values, found.events.names, int(members.sum())
     own = values[np.flatnonzero(members)]
     having, everywhere = (own > 0).sum(axis=0), (values > 0).sum(axis=0)
     lift = having / size / np.maximum(everywhere / values.shape[0], 1e-12)
     shown = [i for i in np.flatnonzero(having >= FEWEST) if not names[i].startswith("setting:")]
-    visits = own.sum(axis=0)
-    commonest = sorted((i for i in shown if i not in usual), key=lambda i: -visits[i])[:TOP]
+    listed = [i for i in shown if i not in usual and not names[i].startswith(ROUTINE)]
+    commonest = sorted(listed, key=lambda i: -having[i])[:TOP]
+    diagnoses = [i for i in shown if names[i].startswith(("ccs:", "dx:")) and having[i] >= size / 3 and lift[i] > 1.5]
+    mark = max(diagnoses, key=lambda i: having[i] * np.log(lift[i]), default=None)
     apart = sorted((i for i in shown if having[i] >= size / 5 and lift[i] > 1.2), key=lambda i: -lift[i])[:TOP]
 
     def share(i: int) -> str:
         return "nearly all" if small(size - having[i]) else f"{having[i] / size:.0%}"
 
     return (
+        "No diagnosis stands out" if mark is None else found.label(names[mark]),
         "; ".join(f"{found.label(names[i])} ({share(i)})" for i in commonest),
         "; ".join(f"{found.label(names[i])} ({lift[i]:.1f}\N{MULTIPLICATION SIGN})" for i in apart)
         or "Nothing stands out",
@@ -148,6 +153,6 @@ def _concepts(found: Phenotypes, common: NDArray[np.intp]) -> Table:
     return Table(
         "concepts",
         "The commonest concepts and their nearest neighbours",
-        [Column("Concept"), Column("Nearest by the cosine of their embeddings")],
+        [Column("Concept"), Column("Nearest by the cosine of their vectors")],
         [(found.label(token), nearest[token]) for token in tokens],
     )

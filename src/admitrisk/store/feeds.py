@@ -21,7 +21,7 @@ class Feed:
     source: str
     encounters: int
     has_stays: bool
-    first_day: date
+    first_day: date  # of its usual volume
     last_day: date
     complete_through: date
 
@@ -39,20 +39,30 @@ def feeds(gate: Gate) -> list[Feed]:
         months = {row["month"]: row for row in rows}
         counts = {month: row["encounters"] for month, row in months.items()}
         total = sum(counts.values())
-        full = [m for m in counts if 0 < median(counts.get(m - back, 0) for back in range(1, 13)) <= 2 * counts[m]]
-        last_full = months[max(full if full and total >= SMALL_FEED else months)]["last_day"]
+        first, last = _ends(counts)
         found.append(
             Feed(
                 name,
                 source,
                 total,
                 any(row["has_stays"] for row in months.values()),
-                months[min(months)]["first_day"],
+                months[first]["first_day"],
                 months[max(months)]["last_day"],
-                add_months(last_full, -gate.claims_lag if source == "claims" else 0),
+                add_months(months[last]["last_day"], -gate.claims_lag if source == "claims" else 0),
             )
         )
     return found
+
+
+def _ends(counts: dict[int, int]) -> tuple[int, int]:
+    """The first and last months with at least half the median volume of the twelve on their inner side."""
+
+    def full(inward: int) -> list[int]:
+        usual = {m: median(counts.get(m + inward * n, 0) for n in range(1, 13)) for m in counts}
+        chosen = [m for m in counts if 0 < usual[m] <= 2 * counts[m]]
+        return chosen if chosen and sum(counts.values()) >= SMALL_FEED else list(counts)
+
+    return min(full(1)), max(full(-1))
 
 
 def complete_through(found: list[Feed]) -> date | None:

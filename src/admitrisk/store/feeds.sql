@@ -5,7 +5,7 @@
 SELECT feed, source, year(start_date) * 12 + month(start_date) - 1 AS month, count(*) AS encounters,
     min(start_date) AS first_day, max(start_date) AS last_day, bool_or(setting = 'inpatient') AS has_stays
 FROM versions
-WHERE superseded = $never AND NOT cancelled
+WHERE superseded = $never AND NOT cancelled AND year(start_date) BETWEEN 1900 AND 2999
 GROUP BY feed, source, year(start_date) * 12 + month(start_date) - 1
 ORDER BY feed, source, month
 

@@ -1,9 +1,11 @@
 """The as-of gate: the one way from stored facts to anything that a model sees."""
 
 from datetime import date
+from functools import cached_property
 
 from admitrisk.codes import DEATH_STATUSES
 from admitrisk.engine import Engine, Steps, listed
+from admitrisk.store.schema import CODED
 
 SQL = Steps(__file__, "gate.sql")
 
@@ -21,6 +23,7 @@ _COLUMNS = {
     "medications": [*_CODE, "name"],
     "measurements": ["feed", "source", "person_id", "name", "value", "unit", "date"],
 }
+_LINK = "feed, person_id, encounter_id, version, setting, start_date, end_date, cancelled, known, superseded"
 _AT_DISCHARGE = ("end_date", "discharge_status", "drg", "obstetric", "planned")
 
 
@@ -95,14 +98,24 @@ class Gate:
 
     def _versions(self, table: str, first: date | None) -> str:
         """The versions that a table's codes must be joined to, which are few when only recent codes are wanted."""
-        if not self.engine.fetch(
-            f"SELECT 1 AS found FROM stored_{table} WHERE encounter_id IS NOT NULL LIMIT 1"
-        ).num_rows:
+        if not self._links(table):
             return "(SELECT * FROM versions LIMIT 0)"
         if first and first not in self._since:
             self._since[first] = self._name("versions_since")
             self.engine.table(self._since[first], SQL("versions_since"), first=first, never=NEVER)
-        return self._since[first] if first else "versions"
+        own = self._since[first] if first else "versions"
+        return f"(SELECT {_LINK} FROM {own} UNION ALL SELECT {_LINK} FROM {self._borrowed})"
+
+    def _links(self, table: str) -> bool:
+        return bool(
+            self.engine.fetch(f"SELECT 1 AS found FROM stored_{table} WHERE encounter_id IS NOT NULL LIMIT 1").num_rows
+        )
+
+    @cached_property
+    def _borrowed(self) -> str:
+        feeds = " UNION ".join(f"SELECT DISTINCT feed FROM stored_{table}" for table in CODED if self._links(table))
+        self.engine.table("borrowed_stays", SQL("borrowed_stays", feeds=feeds))
+        return "borrowed_stays"
 
     def _name(self, stem: str) -> str:
         self._made += 1

@@ -93,6 +93,22 @@ WHERE encounter_id IS NOT NULL AND (
     greatest(known, coalesce(end_date, $never)) >= $first OR cancelled OR version IN (SELECT version FROM revisions)
 )
 
+-- step: borrowed_stays
+-- One row per version of a stay and other feed that has no encounter of that id. A feed's codes may name a stay that
+-- only another feed brings, such as one of admissions and discharges, and must still wait for its end.
+WITH stays AS (SELECT * FROM versions WHERE setting IN ('inpatient', 'observation') AND encounter_id IS NOT NULL),
+taken AS (
+    SELECT DISTINCT e.feed, e.person_id, e.encounter_id
+    FROM stored_encounters e
+    JOIN stays s ON s.person_id = e.person_id AND s.encounter_id = e.encounter_id
+)
+SELECT f.feed, s.person_id, s.encounter_id, s.version, s.setting, s.start_date, s.end_date, s.cancelled, s.known,
+    s.superseded
+FROM stays s
+CROSS JOIN ({feeds}) f
+LEFT JOIN taken t ON t.feed = f.feed AND t.person_id = s.person_id AND t.encounter_id = s.encounter_id
+WHERE t.feed IS NULL
+
 -- step: dated_codes
 -- One row per code and encounter version that it belongs to. It waits for that version and for the encounter's end.
 SELECT feed, source, person_id, {system} AS system, code, {detail}, date, version, setting,

@@ -1,6 +1,7 @@
 """Who is who: following the crosswalk, and erasing people."""
 
 import secrets
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 from admitrisk.engine import literal
 from admitrisk.store.layout import ALIASES
 from admitrisk.store.manifest import Manifest
-from admitrisk.store.schema import PLAIN
+from admitrisk.store.schema import FACTS, PLAIN
 from admitrisk.store.writing import Draft, drafting
 
 PERSONAL = (*PLAIN, "exclusions", "crosswalk", ALIASES)
@@ -36,6 +37,24 @@ def resolve_crosswalk(draft: Draft) -> None:
     person = coded.dictionary.take(new[order][best][group])
     draft.engine.register("followed", pa.table({"other_id": coded.dictionary, "person_id": person}))
     draft.write(ALIASES, "", "FROM followed WHERE other_id <> person_id")
+
+
+def follow_merged_charts(draft: Draft, tables: list[str], feeds: list[str]) -> None:
+    """Refile facts whose old id has left a full extract for the one it was merged into, so they count as unchanged."""
+    if not draft.manifest.names(ALIASES):
+        return
+    ids = " UNION ".join(f"SELECT DISTINCT person_id FROM read_{table}" for table in tables)
+    draft.engine.table(
+        "merged",
+        f"""WITH extract AS ({ids}) SELECT other_id, person_id FROM {draft.hold(ALIASES)}
+        WHERE person_id IN (FROM extract) AND other_id NOT IN (FROM extract)""",
+    )
+    for table, feed in product(FACTS, feeds):
+        held = draft.hold(table, [feed])
+        if draft.engine.fetch(f"FROM {held} t SEMI JOIN merged m ON m.other_id = t.person_id LIMIT 1").num_rows:
+            refiled = f"""SELECT t.* REPLACE (coalesce(m.person_id, t.person_id) AS person_id)
+                FROM {held} t LEFT JOIN merged m ON m.other_id = t.person_id"""
+            draft.write(table, feed, refiled)
 
 
 def erase(draft: Draft, ids: str) -> tuple[list[str], int]:

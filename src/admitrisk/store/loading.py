@@ -15,7 +15,7 @@ from admitrisk.store.manifest import Receipt
 from admitrisk.store.merging import merge_facts, merge_roster
 from admitrisk.store.oddities import count_unused
 from admitrisk.store.schema import CODED, FACTS, PLAIN, SITE
-from admitrisk.store.versions import assign_versions
+from admitrisk.store.versions import assign_versions, count_split_corrections
 from admitrisk.store.writing import Draft, drafting
 
 
@@ -28,26 +28,35 @@ class Loading:
         self._replaced: set[tuple[str, str]] = set()
 
     def add(
-        self, delivery: Delivery, *, feed: str | None = None, received: date | None = None, replace: bool = False
+        self,
+        delivery: Delivery,
+        *,
+        feed: str | None = None,
+        source: str | None = None,
+        received: date | None = None,
+        replace: bool = False,
     ) -> Receipt:
         manifest = self._draft.manifest
         feed, received = feed or delivery.feed, received or delivery.received
-        established = sorted({name for table in FACTS for name in manifest.files.get(table, {})})
-        incoming = Incoming(self.db, delivery, len(manifest.deliveries) + 1, feed, received, established)
+        delivery.source = source or ("claims" if feed and self._only_claims(feed) else delivery.source)
+        incoming = Incoming(
+            self.db, delivery, len(manifest.deliveries) + 1, feed, received, self._established(received)
+        )
         incoming.read()
         tables = list(incoming.rows)
-        feeds = self._feeds(tables, feed, delivery.source)
+        named, own = self._feeds(tables, feed or delivery.source)
+        replaced = own if replace else []
         new = dict.fromkeys(tables, 0)
         with progress.step("Storing"):
             for table in (t for t in tables if t not in FACTS):
-                for name in [""] if table in SITE else feeds[table]:
-                    replacing = self._replacing(replace, table, name)
+                for name in [""] if table in SITE else named:
+                    replacing = (replace if table in SITE else name in replaced) and self._is_first(table, name)
                     new[table] += merge_roster(self._draft, table, name, f"incoming_{table}", replace=replacing)
             if "crosswalk" in tables:
                 identities.resolve_crosswalk(self._draft)
-            named = sorted({name for names in feeds.values() for name in names})
             if any(table in FACTS for table in tables):
-                new |= self._merge_facts([t for t in tables if t in FACTS], named, replace)
+                new |= self._merge_facts([t for t in tables if t in FACTS], named, replaced)
+                incoming.oddities += count_split_corrections(self._draft.engine, tables)
             self._keep_out_the_forgotten(tables)
             attach(self._draft.engine, self._draft.path, manifest)
             oddities = incoming.oddities + count_unused(self._draft.engine, incoming.number, tables)
@@ -69,25 +78,53 @@ class Loading:
         manifest.deliveries.append(receipt)
         return receipt
 
-    def _feeds(self, tables: list[str], feed: str | None, source: str) -> dict[str, list[str]]:
-        """The feeds that each plain table goes to. All go to the same ones, but `people` states no source."""
-        stating = [table for table in tables if table in PLAIN and table != "people"]
-        union = " UNION ".join(f"SELECT DISTINCT source FROM read_{table}" for table in stating)
-        sources = {row[0] or source for row in self.db.sql(union).fetchall()} if stating and not feed else set()
-        names = sorted(sources) or [feed or source]
-        return dict.fromkeys(stating, names) | ({"people": [feed or source]} if "people" in tables else {})
+    def _only_claims(self, feed: str) -> bool:
+        """A feed of claims stays one when --source is forgotten, or its next delivery would escape the claims lag."""
+        union = " UNION ".join(f"SELECT DISTINCT source FROM {self._draft.hold(table, [feed])}" for table in FACTS)
+        return self.db.sql(union).fetchall() == [("claims",)]
 
-    def _replacing(self, replace: bool, table: str, feed: str) -> bool:
+    def _established(self, received: date | None) -> list[str]:
+        """The feeds whose history is in. Tables loaded one at a time with the first load's date are still history."""
+        manifest = self._draft.manifest
+        first_dates: dict[str, str | None] = {}
+        for receipt in manifest.deliveries:
+            if any(receipt.rows.get(table) for table in FACTS):
+                first_dates = dict.fromkeys(receipt.feeds, receipt.received) | first_dates
+        holding = {name for table in FACTS for name in manifest.files.get(table, {})}
+        return sorted(name for name in holding if first_dates.get(name) != str(received))
+
+    def _feeds(self, tables: list[str], default: str) -> tuple[list[str], list[str]]:
+        """The feeds that get rows, and those of them whose extract this is, which alone --replace may touch.
+
+        An extract belongs to its encounters' feeds, or failing that to its other facts', or else to its coverage's.
+        """
+        found = {
+            table: {row[0] for row in self.db.sql(f"SELECT DISTINCT feed FROM incoming_{table}").fetchall()}
+            for table in tables
+            if table in PLAIN and table != "people"
+        }
+        facts = set().union(*(names for table, names in found.items() if table in FACTS))
+        own = sorted(found.get("encounters") or facts or found.get("coverage") or [default])
+        if "people" in tables and default not in own:
+            # `people` states no source, so it goes with the rest of the extract.
+            refiled = f"SELECT * REPLACE ({literal(own[0])} AS feed) FROM incoming_people"
+            self.db.execute(f"CREATE OR REPLACE TEMP TABLE refiled AS {refiled}")
+            self.db.execute("CREATE OR REPLACE TEMP VIEW incoming_people AS FROM refiled")
+        return sorted(set(own).union(*found.values())) if set(tables) & set(PLAIN) else [], own
+
+    def _is_first(self, table: str, feed: str) -> bool:
         """When one load brings several deliveries, they replace the feed together."""
         first = (table, feed) not in self._replaced
         self._replaced.add((table, feed))
-        return replace and first
+        return first
 
-    def _merge_facts(self, tables: list[str], feeds: list[str], replace: bool) -> dict[str, int]:
+    def _merge_facts(self, tables: list[str], feeds: list[str], replaced: list[str]) -> dict[str, int]:
         draft = self._draft
+        if replaced:
+            identities.follow_merged_charts(draft, tables, replaced)
         for table in ("encounters", *CODED):
             draft.hold(table, feeds)
-        waiting = assign_versions(draft.engine, tables)
+        waiting = assign_versions(draft.engine, tables, replace=bool(replaced))
         new = dict.fromkeys(tables, 0)
         for table in FACTS:
             rows = f"incoming_{table}" if table == "measurements" else f"versioned_{table}"
@@ -95,12 +132,12 @@ class Loading:
                 kept = []
                 if table in waiting:
                     kept.append(_NOT_WAITING)
-                if replace and table not in tables and draft.files(table, feed):
+                if feed in replaced and table not in tables and draft.files(table, feed):
                     progress.warn(f"The extract has no {table}, so feed {feed} keeps those that it has.")
                     if table in CODED and "encounters" in tables:
                         kept.append(_NOT_ORPHANED)
                 if table in tables or kept:
-                    replacing = table in tables and self._replacing(replace, table, feed)
+                    replacing = table in tables and feed in replaced and self._is_first(table, feed)
                     count = merge_facts(draft, table, feed, rows, replace=replacing, kept=" AND ".join(kept))
                     if table in tables:
                         new[table] += count

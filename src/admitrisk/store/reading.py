@@ -6,7 +6,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import duckdb
+
 from admitrisk.engine import DuckEngine, connect
+from admitrisk.errors import InputError
 from admitrisk.files import private_folder
 from admitrisk.store.layout import attach
 from admitrisk.store.manifest import Manifest
@@ -35,12 +38,20 @@ class Store:
     @contextmanager
     def engine(self, memory: str | None = None) -> Iterator[DuckEngine]:
         """An engine on which each table is `stored_<table>`. Work that outgrows memory spills inside the store."""
-        with (
-            tempfile.TemporaryDirectory(dir=private_folder(self.path / "tmp")) as spill,
-            closing(DuckEngine(connect(Path(spill), memory))) as engine,
-        ):
-            attach(engine, self.path, self.manifest)
-            yield engine
+        try:
+            with (
+                tempfile.TemporaryDirectory(dir=private_folder(self.path / "tmp")) as spill,
+                closing(DuckEngine(connect(Path(spill), memory))) as engine,
+            ):
+                attach(engine, self.path, self.manifest)
+                yield engine
+        except duckdb.OutOfMemoryException as error:
+            raise InputError("The work needs more memory than it may use. Raise --memory.") from error
+        except duckdb.IOException as error:
+            raise InputError(
+                f"Cannot use the store at {self.path}: {str(error).splitlines()[0]}\n"
+                "If loads ran meanwhile, run this again. Otherwise check the disk, or restore the store from a backup."
+            ) from error
 
     def details(self, engine: DuckEngine) -> "pd.DataFrame":
         """The other columns of `people`, as text, by `person_id`. Each comes from the latest file that had it."""

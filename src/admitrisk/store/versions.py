@@ -1,5 +1,6 @@
 """Working out which encounter version each incoming row is, or belongs to."""
 
+from collections import Counter
 from collections.abc import Collection
 
 from admitrisk.engine import DuckEngine, Steps
@@ -19,7 +20,7 @@ def _codes(rows: dict[str, str], *extra: str) -> str:
     return " UNION ALL ".join(selects)
 
 
-def assign_versions(engine: DuckEngine, delivered: Collection[str]) -> list[str]:
+def assign_versions(engine: DuckEngine, delivered: Collection[str], replace: bool = False) -> list[str]:
     """From `incoming_<table>` and `held_<table>`, make `versioned_<table>` for encounters and the code tables.
 
     Returns the code tables in which stored codes were waiting for a claim that has now arrived. Those codes are among
@@ -45,7 +46,7 @@ def assign_versions(engine: DuckEngine, delivered: Collection[str]) -> list[str]
     held = {table: f"held_{table}" if table in delivered else f"(FROM held_{table} LIMIT 0)" for table in CODED}
     engine.table("code_sets", SQL("code_sets", held_codes=_codes(held, "version")))
     same_header = " AND ".join(f"n.{column} IS NOT DISTINCT FROM o.{column}" for column in HEADER)
-    engine.table("repeats", SQL("repeats", same_header=same_header))
+    engine.table("repeats", SQL("repeats", same_header=same_header), replace=replace)
     engine.view(
         "versioned_encounters",
         f"({SQL('versioned_encounters')}) UNION ALL ({SQL('restated_originals', header=header)})",
@@ -54,3 +55,17 @@ def assign_versions(engine: DuckEngine, delivered: Collection[str]) -> list[str]
     for table in CODED:
         engine.view(f"versioned_{table}", SQL("versioned_codes", codes=f"arrived_{table}"))
     return waiting
+
+
+def count_split_corrections(engine: DuckEngine, delivered: Collection[str]) -> Counter[str]:
+    """Claims whose header and codes changed in separate loads, where a correction cannot be told from an addition."""
+    counts: Counter[str] = Counter()
+    if "encounters" in delivered and "diagnoses" not in delivered:
+        text = (
+            "corrected claims came without a diagnoses table, so they lose their diagnoses until those are loaded again"
+        )
+        counts[text] = engine.fetch(SQL("corrected_without_codes"))[0][0].as_py()
+    if "diagnoses" in delivered and "encounters" not in delivered:
+        text = "stored claims gained diagnoses and kept their old ones. To replace those, load the claims too"
+        counts[text] = engine.fetch(SQL("codes_without_claims"))[0][0].as_py()
+    return +counts

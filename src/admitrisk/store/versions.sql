@@ -91,6 +91,11 @@ GROUP BY ALL
 
 -- step: repeats
 -- One row per incoming version that is already stored: the same header, and no other codes or stated date.
+-- A full extract often restamps its rows, so there an encounter's only version is a repeat whatever date it states.
+WITH restamped AS (
+    SELECT min(version) AS version FROM distinct_versions WHERE $replace
+    GROUP BY feed, person_id, encounter_id HAVING count(*) = 1
+)
 SELECT n.version, max(o.version) AS stored_version
 FROM (SELECT * FROM distinct_versions ANTI JOIN restated USING (version)) n
 JOIN held_encounters o ON n.feed = o.feed AND n.person_id = o.person_id
@@ -98,7 +103,8 @@ JOIN held_encounters o ON n.feed = o.feed AND n.person_id = o.person_id
 LEFT JOIN code_sets new_codes ON new_codes.version = n.version AND new_codes.incoming
 LEFT JOIN code_sets old_codes ON old_codes.version = o.version AND NOT old_codes.incoming
 WHERE coalesce(new_codes.digest = old_codes.digest, true)
-    AND (n.encounter_id IS NULL OR n.basis <> 'stated' OR o.basis <> 'stated' OR n.known_date = o.known_date)
+    AND (n.encounter_id IS NULL OR n.basis <> 'stated' OR o.basis <> 'stated' OR n.known_date = o.known_date
+        OR n.version IN (SELECT version FROM restamped))
 GROUP BY n.version
 
 -- step: versioned_encounters
@@ -143,3 +149,18 @@ LEFT JOIN repeats r ON r.version = o.version
 SELECT * EXCLUDE (version)
 FROM {held} SEMI JOIN distinct_versions USING (feed, person_id, encounter_id)
 WHERE source = 'claims' AND version IS NULL
+
+-- step: corrected_without_codes
+-- One row: how many new versions replace a claim that has diagnoses.
+SELECT count(*)
+FROM (SELECT * FROM contested ANTI JOIN restated USING (version)) n
+ANTI JOIN repeats USING (version)
+SEMI JOIN held_diagnoses USING (feed, person_id, encounter_id)
+WHERE n.incoming AND NOT n.cancelled
+
+-- step: codes_without_claims
+-- One row: how many claims that had diagnoses get others.
+SELECT count(DISTINCT version)
+FROM versioned_diagnoses
+SEMI JOIN held_diagnoses USING (version)
+ANTI JOIN held_diagnoses USING (version, code)

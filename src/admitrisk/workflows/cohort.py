@@ -7,6 +7,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
+from admitrisk.errors import InputError
 from admitrisk.features.inputs import Matrix
 from admitrisk.files import write_csv
 from admitrisk.store import DEFAULT_STORE
@@ -33,6 +34,8 @@ def cohort(
 ) -> CohortResult:
     """The rows of a question. `out` and `features` name CSV files; `features=True` only returns them."""
     asked = ask(question, asking)
+    if out and not isinstance(features, bool) and Path(out).resolve() == Path(features).resolve():
+        raise InputError(f"--out and --features both name {out}. Give each its own file.")
     with open_study(store, asked.question, asked.planned_lists, asked.memory) as study:
         found = study.cohort(asked.period)
         long = _long(found.rows, study.inputs(found).features) if features else None

@@ -20,7 +20,7 @@ from admitrisk.workflows.lineage import Population
 from admitrisk.workflows.profile import Profile
 from admitrisk.workflows.sampling import some_people
 from admitrisk.workflows.saved import SavedModel, log_odds
-from admitrisk.workflows.splits import FEWEST_TEST_EVENTS, is_held_out, shortage
+from admitrisk.workflows.splits import FEWEST_TEST_EVENTS, shortage
 from admitrisk.workflows.study import Study
 from admitrisk.workflows.validating import Tested, Validated, report_on
 
@@ -49,7 +49,7 @@ def evaluate(
         at_home = card.population.is_in(study)
         period = card.period if at_home and asked.period == Period() else asked.period
         cohort = study.cohort_for_models(period)
-        unseen, method = unseen_rows(saved, cohort.rows, at_home)
+        unseen, method = unseen_rows(saved, study, cohort.rows, at_home)
         if len(unseen) > (most := study.budget.rows(saved.needs_sequences)):
             unseen = unseen[some_people(cohort.rows.iloc[unseen], most)]
             method += " To fit in memory, a random share of those people was taken."
@@ -91,7 +91,7 @@ def ask_of(saved: SavedModel, asking: Asking) -> Asked:
     return asked
 
 
-def unseen_rows(saved: SavedModel, rows: pd.DataFrame, at_home: bool) -> tuple[Indices, str]:
+def unseen_rows(saved: SavedModel, study: Study, rows: pd.DataFrame, at_home: bool) -> tuple[Indices, str]:
     """The rows that make a fair test, and a sentence on why they do."""
     card, chosen = saved.card, np.arange(len(rows))
     if not at_home:
@@ -105,7 +105,7 @@ def unseen_rows(saved: SavedModel, rows: pd.DataFrame, at_home: bool) -> tuple[I
             f"Evaluate it on another store, or on index dates after {card.outcomes_through}."
         )
     else:
-        chosen = np.flatnonzero(is_held_out(rows))
+        chosen = np.flatnonzero(card.population.held_out(study, rows))
         method = "The model is tested on the one person in five who was held out of its training."
     outcome = rows["outcome"].to_numpy()[chosen]
     if min(outcome.sum(), (1 - outcome).sum()) < FEWEST_TEST_EVENTS:

@@ -45,7 +45,7 @@ def write(folder: Path, request: Request) -> Written:
     with saved.study(request.store, asked.question, asked.memory) as study:
         at_home = saved.card.population.is_in(study)
         cohort = study.cohort_for_models(saved.card.period if at_home and asked.period == Period() else asked.period)
-        unseen, method = unseen_rows(saved, cohort.rows, at_home)
+        unseen, method = unseen_rows(saved, study, cohort.rows, at_home)
         progress.say(method)
         risk = np.full(len(cohort.rows), np.nan)
         risk[unseen] = saved.predict(study.inputs(cohort, only=unseen, sequences=saved.needs_sequences))

@@ -216,9 +216,10 @@ def _add(request: _Request, load: Loading, format: Format, inputs: list[Input], 
     with progress.step(f"Reading {len(inputs):,} {'input' if len(inputs) == 1 else 'inputs'}"):
         counted = context.set_aside
         for delivery in format.read(inputs, context):
-            delivery.source = request.source or delivery.source
             delivery.set_aside, counted = context.set_aside - counted, context.set_aside
-            receipt = load.add(delivery, feed=request.feed, received=request.received, replace=request.replace)
+            receipt = load.add(
+                delivery, feed=request.feed, source=request.source, received=request.received, replace=request.replace
+            )
             empty = [table for table, rows in receipt.rows.items() if not rows]
             if delivery.set_aside and empty and (request.replace or len(empty) == len(receipt.rows)):
                 raise InputError(f"No row of {empty[0]} can be read.\nLoad without --skip-bad-rows to see why.")

@@ -15,7 +15,6 @@ RAREST_SHARE = 0.005
 @dataclass(frozen=True)
 class Profile:
     rows_per_index_date: float  # of the whole cohort, held-out people included
-    outcome_rate: float
     mean_risk: float
     risk_deciles: list[float]  # the nine cuts
     feature_shares: dict[str, float]  # the share of rows that have each common feature
@@ -31,7 +30,6 @@ class Profile:
         common = np.flatnonzero((having >= enough) & ((lacking >= enough) | (lacking == 0)))
         return cls(
             rows_per_index_date=float(f"{len(cohort) / cohort['index_date'].nunique():.3g}"),
-            outcome_rate=round(float(cohort["outcome"].mean()), 4),
             mean_risk=round(float(risk.mean()), 4),
             risk_deciles=np.quantile(risk, np.arange(1, 10) / 10).round(4).tolist(),
             feature_shares={names[i]: round(float(having[i] / len(inputs)), 4) for i in common},

@@ -12,10 +12,12 @@ from admitrisk.codes.planned import CATEGORY_FILES, CODE_FILES
 from admitrisk.evaluation import auc, choose_tiers
 from admitrisk.features.kinds import is_sensitive
 from admitrisk.files import write_csv
+from admitrisk.questions.cohorts import Cohort
+from admitrisk.questions.question import HOSPITALIZATION
 from admitrisk.reports.evidence import Training
 from admitrisk.store import DEFAULT_STORE
 from admitrisk.workflows import saved as folders
-from admitrisk.workflows.asking import Asking, ask
+from admitrisk.workflows.asking import Asked, Asking, ask
 from admitrisk.workflows.fitting import Options, held_out_risks, in_time, recipe
 from admitrisk.workflows.lineage import Population
 from admitrisk.workflows.profile import Profile
@@ -79,7 +81,7 @@ def train(
             folds=folds,
             without_sensitive=without_sensitive,
             trained=date.today(),
-            outcomes_through=cohort.rows["last_day"].max().date(),
+            outcomes_through=_outcomes_through(cohort, asked),
             population=Population.of(study),
             simulated=study.store.simulated,
             code_tables=study.records.book.versions(),
@@ -104,3 +106,11 @@ def train(
     if predictions:
         write_csv(result.predictions, Path(predictions))
     return result
+
+
+def _outcomes_through(cohort: Cohort, asked: Asked) -> date:
+    """For readmission this comes from the options, since the last row's window would give away a discharge date."""
+    if asked.question.name == HOSPITALIZATION:
+        return cohort.rows["last_day"].max().date()
+    assert cohort.complete_through
+    return min(cohort.complete_through, asked.question.last_day(asked.period.until or cohort.complete_through))

@@ -23,6 +23,7 @@ from admitrisk.models.saving import reading, write_json
 
 DESCRIPTION, WEIGHTS = "network.json", "network.safetensors"
 ROWS_FOR_IMPORTANCE = 2000
+SLOPE_DEVIATION = 0.15  # a network that is stopped on log loss has a calibration slope near 1
 SIDE = ("sex:", "payer:", "count:", "since:", "value:", "measured:", "stay:")  # and age
 
 
@@ -60,14 +61,16 @@ class SequenceModel:
         network = trained.network
         # The network learns the sample's odds, which differ from the cohort's by a factor that this line restores.
         weight = None if inputs.weight is None else inputs.weight[validation]
-        calibration = Calibration.fit(applying.logits(network, records, validation), outcome[validation], weight)
+        logit = applying.logits(network, records, validation)
+        calibration = Calibration.fit(logit, outcome[validation], weight)
         if settings.refit:
+            slope = _steadied(calibration, logit, outcome[validation])
             side = _fit_side(inputs, outcome) if settings.side else None
             records = replace(records, start=_side_logit(side, inputs))
             epochs = int(np.argmin(trained.losses)) + 1
             network = training.refit(cls.kind, settings, records, outcome, epochs, fitting.seed, device)
             logit = applying.logits(network, records, np.arange(len(records)))
-            calibration = _levelled(calibration, logit, outcome, inputs.weight)
+            calibration = _levelled(slope, logit, outcome, inputs.weight)
         model = cls(network, encoding, side, calibration, trained.losses)
         model.predictors = model._rank(inputs, records)
         return model
@@ -163,14 +166,20 @@ def _split(model: str, draw: Floats, outcome: Outcomes, share: float) -> tuple[I
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def _levelled(calibration: Calibration, logit: Floats, outcome: Outcomes, weight: Floats | None) -> Calibration:
+def _steadied(calibration: Calibration, logit: Floats, outcome: Outcomes) -> float:
+    """The slope, drawn toward 1 as far as the validation rows leave it in doubt."""
+    evidence = len(outcome) * outcome.var() * logit.var() * SLOPE_DEVIATION**2  # its information, over the prior's
+    return float((1 + evidence * calibration.slope) / (1 + evidence))
+
+
+def _levelled(slope: float, logit: Floats, outcome: Outcomes, weight: Floats | None) -> Calibration:
     """Only people whom a network has not seen can tell its slope, but all tell the mean risk better than those few."""
 
     def excess(intercept: float) -> float:
-        return np.average(replace(calibration, intercept=intercept).risk(logit) - outcome, weights=weight)
+        return np.average(Calibration(slope, intercept).risk(logit) - outcome, weights=weight)
 
-    reach = 50 + calibration.slope * np.abs(logit).max()
-    return replace(calibration, intercept=float(brentq(excess, -reach, reach)))
+    reach = 50 + slope * np.abs(logit).max()
+    return Calibration(slope, float(brentq(excess, -reach, reach)))
 
 
 class GruModel(SequenceModel):
@@ -189,8 +198,14 @@ class ContentModel(SequenceModel):
         return applying.patient_vectors(cast(networks.Content, self.network), self.records(inputs))
 
     def concept_embeddings(self) -> tuple[list[str], Floats]:
-        """The tokens, and a vector for each."""
-        return list(self.encoding.tokens), self.network.embedding.numpy().astype(np.float64)
+        """The tokens, and a vector for each: its embedding, or its topic loadings where topics are learnt.
+
+        The outcome alone hardly moves an embedding from its random start, while the loadings show what occurs together.
+        """
+        network = cast(networks.Content, self.network)
+        loadings = network.topic_tokens - network.topic_tokens.mean(dim=0)
+        vectors = loadings if network.settings.topic_weight else network.embedding
+        return list(self.encoding.tokens), vectors.numpy().astype(np.float64)
 
 
 class GruWord2vecModel(SequenceModel):
