@@ -17,6 +17,7 @@ from admitrisk.sources.exported import MARKER, WRITER
 from admitrisk.store import DEFAULT_STORE, Store
 from admitrisk.workflows.asking import Asking
 from admitrisk.workflows.export import Request, Written
+from admitrisk.worklist import audit, database
 
 # Each format's module has `write(folder: Path, request: Request) -> Written`, which fills an empty folder.
 FORMATS = {
@@ -55,6 +56,8 @@ def export(
     request, out = Request(Store(store), unmask, Path(model) if model else None, asking), Path(out)
     with _whole_folder(out) as draft:
         written: Written = import_module(f"admitrisk.{FORMATS[name]}").write(draft, request)
+        with database.opened(request.store.path) as db:
+            audit.record(db, audit.operator(), f"export {name}", f"{sum(written.rows.values())} rows", unmasked=unmask)
         notes = list(dict.fromkeys([*request.store.notes, *written.notes]))
         result = ExportResult(name, out, written.rows, written.masked, notes, request.store.simulated)
         about = {key: value for key, value in asdict(result).items() if key not in ("out", "masked")}

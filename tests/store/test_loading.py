@@ -4,7 +4,9 @@ import json
 import stat
 
 import pytest
+from stories import table
 
+import admitrisk
 from admitrisk import InputError
 from admitrisk.store import Delivery, Store, forget, loading
 
@@ -222,3 +224,11 @@ def test_a_store_that_lost_a_file_says_so(site):
     next((site.store / "data").glob("encounters-*")).unlink()
     with pytest.raises(InputError, match="restore the store from a backup"):
         site.outcomes()
+
+
+def test_a_forgotten_person_is_not_set_aside_either(site):
+    site.load(encounters=STAYS)
+    forget(site.store, "b")
+    bad = table("person_id,setting,start_date\na,other,2024-01-01\na,other,never\nb,other,sometime")
+    kept = admitrisk.load({"encounters": bad}, store=site.store, skip_bad_rows=True).set_aside_file.read_text()
+    assert ("never" in kept, "sometime" in kept) == (True, False)

@@ -23,7 +23,13 @@ def reasons_of(hidden=(), **rows):
 
 
 def test_the_three_strongest_topics_are_said_once_each():
-    ill = {"hcc:130": (1, 0.5), "ccs:108": (1, 0.4), "inpatient:1-3m": (1, 0.6), "count:inpatient": (2, 0.1)}
+    ill = {
+        "hcc:130": (1, 0.5),
+        "ccs:108": (1, 0.6),
+        "charlson:heart-failure": (1, 0.3),
+        "inpatient:1-3m": (1, 0.6),
+        "count:inpatient": (2, 0.1),
+    }
     assert reasons_of(ill=ill | {"age": (81.7, 0.3), "sex:male": (1, 0.1)}, well={"age": (30, -0.5)}) == {
         "ill": "Heart failure; admitted 1-3 months ago; age 81",
         "well": "",

@@ -143,7 +143,7 @@ def topic(name: str) -> str:
     if kind in (*_CARE, "age", "bmi"):
         return kind
     about = subject(name)
-    return codes.label(about).lower() if about else name
+    return codes.label(codes.kindred(about)).lower() if about else name
 
 
 def _things(counted: str) -> tuple[str, str]:

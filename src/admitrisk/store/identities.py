@@ -1,6 +1,8 @@
 """Who is who: following the crosswalk, and erasing people."""
 
+import hashlib
 import secrets
+from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 
@@ -91,6 +93,12 @@ def digest(manifest: Manifest, column: str) -> str:
 def is_forgotten(manifest: Manifest, column: str) -> str:
     """SQL that is true of an erased id."""
     return f"{digest(manifest, column)} IN (SELECT unnest(CAST({literal(manifest.forgotten)} AS VARCHAR[])))"
+
+
+def was_forgotten(manifest: Manifest, ids: Iterable[str]) -> set[str]:
+    """Those of some ids that were erased."""
+    digests = set(manifest.forgotten)
+    return {each for each in ids if hashlib.sha256((manifest.salt + each).encode()).hexdigest() in digests}
 
 
 def forget(store: Path, person_id: str) -> tuple[list[str], int]:

@@ -1,7 +1,9 @@
 """`load`: find the inputs, recognise their format, and add them to the store, all or nothing."""
 
+import csv
 import io
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -24,7 +26,8 @@ from admitrisk.sources.formats import Format, reader, sort_inputs
 from admitrisk.sources.mapping import SiteMapping
 from admitrisk.sources.typed import frame_table
 from admitrisk.store import DEFAULT_STORE, Loading, Store, loading, unmapped
-from admitrisk.store.manifest import Receipt
+from admitrisk.store.identities import was_forgotten
+from admitrisk.store.manifest import Manifest, Receipt
 from admitrisk.store.oddities import Unmapped
 from admitrisk.store.schema import SOURCES, TABLES
 
@@ -179,9 +182,23 @@ def _load(request: _Request, thorough: bool) -> LoadResult:
     result = _summary(request.store, receipts, context)
     if aside:
         aside.chmod(0o600)
+        _without_the_forgotten(aside, Store(request.store).manifest)
         folder = private_folder(request.store / SET_ASIDE)
         result.set_aside_file = aside.replace(folder / f"delivery-{receipts[-1].number}.csv")
     return result
+
+
+def _without_the_forgotten(aside: Path, manifest: Manifest) -> None:
+    """A row that could not be read has no columns to trust, so it goes if an erased id stands anywhere in it."""
+    if not manifest.forgotten:
+        return
+    csv.field_size_limit(2**31 - 1)  # an unclosed quote can make one cell of a whole file
+    with aside.open(encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file)
+    words = ({*row[3:], *re.findall(r"[\w.-]+", " ".join(row[3:]))} for row in rows)
+    kept = [row for row, its in zip(rows, words, strict=True) if not was_forgotten(manifest, its)]
+    with aside.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([header, *kept])
 
 
 def _find(request: _Request, scratch: Path, databases: ExitStack) -> list[Input]:

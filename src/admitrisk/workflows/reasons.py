@@ -12,7 +12,8 @@ from admitrisk.features.labels import describe, topic
 
 LEAST_CONTRIBUTION = 0.01  # log-odds; anything smaller is not worth a reader's time
 ON_THE_LIST = 3
-COUNTED = ("hcc", "ccs", "drug", "px")
+COUNTED = ("hcc", "ccs", "dx", "recent", "repeated", "drug", "px")
+UNREMARKABLE = ("smoking:never", "bmi:18.5-25", "stay:status:home")
 
 
 def strongest(contributions: Matrix, features: Matrix, hidden: Callable[[str], bool], most: int) -> pd.DataFrame:
@@ -73,16 +74,17 @@ def _shared_out(contributions: Matrix, features: Matrix) -> Matrix:
     counts = [f"count:{kind}" for kind in COUNTED]
     counted = [name for name in features.names if name.partition(":")[0] in COUNTED]
     names = sorted({*contributions.names, *counted} - {*counts})
-    each = contributions.select(counts).values.toarray() / np.maximum(features.select(counts).values.toarray(), 1)
     members = features.select(counted).values
     kind = np.array([COUNTED.index(name.partition(":")[0]) for name in counted], dtype=np.intp)
-    members.data = each[np.repeat(np.arange(len(each)), np.diff(members.indptr)), kind[members.indices]]
+    whole = contributions.select(counts).values.toarray().ravel()
+    place = np.repeat(np.arange(members.shape[0]), np.diff(members.indptr)) * len(COUNTED) + kind[members.indices]
+    members.data = whole[place] / np.bincount(place)[place]
     return Matrix(contributions.select(names).values + Matrix(members, counted).select(names).values, names)
 
 
 def _worth_saying(name: str) -> bool:
-    """A gap in the record may move a risk, but it tells a nurse nothing; nor does a DRG's number."""
-    return not (name.endswith(":missing") or name.startswith(("measured:", "stay:drg:")))
+    """A gap in the record may move a risk, but it tells a nurse nothing; nor does good news, or a DRG's number."""
+    return not (name in UNREMARKABLE or name.endswith(":missing") or name.startswith(("measured:", "stay:drg:")))
 
 
 _PROPER = ("Medicare", "Medicaid", "Parkinson", "Alzheimer", "Crohn", "Hodgkin", "Huntington", "Down ")

@@ -12,6 +12,7 @@ from admitrisk import progress
 from admitrisk.features.inputs import Indices, Matrix
 from admitrisk.features.kinds import is_sensitive
 from admitrisk.questions.cohorts import Cohort, to_score
+from admitrisk.questions.question import READMISSION
 from admitrisk.workflows.reasons import ON_THE_LIST, sentences, strongest
 from admitrisk.workflows.saved import SavedModel
 from admitrisk.workflows.study import Study, sensitive_list
@@ -33,7 +34,9 @@ def risks(study: Study, saved: SavedModel, as_of: date, *, unmask: bool = False,
     with progress.step(f"Finding who is eligible on {as_of}"):
         cohort = to_score(study.records, study.question, as_of)
     sensitive, count = sensitive_list(study.store), len(cohort.rows)
-    hidden = cache(lambda name: not unmask and is_sensitive(name, sensitive))
+    # On a readmission list these only restate the stay that put everyone there.
+    obvious = ("since:inpatient", "inpatient:0-1m", "setting:discharge") if study.question.name == READMISSION else ()
+    hidden = cache(lambda name: name in obvious or (not unmask and is_sensitive(name, sensitive)))
     risk, told, having = np.zeros(count), [], []
     chunks = _pieces(np.arange(count), SCORED_PER_FITTED * study.budget.rows(saved.needs_sequences))
     for chunk in chunks:

@@ -71,7 +71,6 @@ def write(folder: Path, request: Request) -> Written:
     listings = [current(runs, roster, sensitive) for name in HORIZONS if (runs := history.until_now(past, name))]
     rows = sum(map(len, listings))
     with database.opened(store.path) as db:
-        audit.record(db, audit.operator(), "export fhir", f"{rows} rows", unmasked=request.unmask)
     with (folder / "RiskAssessment.ndjson").open("w", encoding="utf-8", newline="\n") as file:
         for listing in listings:
             resources = assessments(listing, np.arange(len(listing)), request.unmask)
