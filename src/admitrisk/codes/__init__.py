@@ -10,7 +10,6 @@ from admitrisk.codes.discharge import (
     normalise_status,
     status_group,
 )
-from admitrisk.codes.kinship import kindred
 from admitrisk.codes.labels import label
 from admitrisk.codes.measurements import BMI_CLASSES, measurement, smoking_status, unit_of
 from admitrisk.codes.normalise import normalise_code
@@ -27,7 +26,6 @@ __all__ = [
     "TRANSFER_STATUSES",
     "CodeBook",
     "Sensitive",
-    "kindred",
     "label",
     "measurement",
     "normalise_code",

@@ -1,5 +1,7 @@
 """Features in plain words: in general, and as they are true of one patient."""
 
+import re
+
 from admitrisk import codes
 
 # Singular and plural of what each `count:` and `since:` feature counts.
@@ -143,7 +145,10 @@ def topic(name: str) -> str:
     if kind in (*_CARE, "age", "bmi"):
         return kind
     about = subject(name)
-    return codes.label(codes.kindred(about)).lower() if about else name
+    if about and about.startswith(("hcc:", "ccs:", "charlson:", "dx:ccs:")):
+        # The schemes name one condition with different tails: "Diabetes", "Diabetes with complications".
+        return re.split(r",| or | with ", codes.label(about).lower())[0]
+    return codes.label(about).lower() if about else name
 
 
 def _things(counted: str) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from admitrisk.errors import InputError
 from admitrisk.questions.question import HORIZONS
 from admitrisk.workflows.export import Request, Written
 from admitrisk.workflows.study import sensitive_list
-from admitrisk.worklist import audit, database, history
+from admitrisk.worklist import history
 from admitrisk.worklist.listing import ASSOCIATIONS, Listing, current
 from admitrisk.worklist.roster import Positions, Roster
 
@@ -70,7 +70,6 @@ def write(folder: Path, request: Request) -> Written:
     roster, sensitive = Roster.now(store), sensitive_list(store)
     listings = [current(runs, roster, sensitive) for name in HORIZONS if (runs := history.until_now(past, name))]
     rows = sum(map(len, listings))
-    with database.opened(store.path) as db:
     with (folder / "RiskAssessment.ndjson").open("w", encoding="utf-8", newline="\n") as file:
         for listing in listings:
             resources = assessments(listing, np.arange(len(listing)), request.unmask)
