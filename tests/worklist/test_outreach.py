@@ -3,10 +3,12 @@
 import json
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from stories import table
 
 import admitrisk
+from admitrisk.worklist import history
 from admitrisk.worklist.charting import import_outreach
 
 
@@ -58,6 +60,7 @@ def test_a_typed_note_comes_back_whatever_goes_wrong(served):
     ann = served.browser()
     form = served.form(ann.get("/patients/pt010")) | {"status": "new", "note": "Long story"}
     answers = [ann.post("/patients/pt010", data=form | wrong) for wrong in ({"snooze_until": "May"}, {"csrf": "old"})]
+    answers.append(ann.post("/patients/moved-to-another-clinic", data=form))
     served.load(exclusions="person_id\npt010")
     assert "do not call them" in ann.post("/patients/pt010", data=form).text
     ann.post("/sign-out", data=form)
@@ -65,6 +68,7 @@ def test_a_typed_note_comes_back_whatever_goes_wrong(served):
     assert [(each.status_code, "Long story</textarea>" in each.text) for each in answers] == [
         (422, True),
         (403, True),
+        (404, True),
         (401, True),
     ]
 
@@ -98,6 +102,24 @@ def test_an_import_repeated_or_overtaken_undoes_nothing(served, run, tmp_path):
     assert (state(api, "pt010")["status"], notes(api, "pt010")) == ("enrolled", ["Moved", "No answer"])
 
 
+def test_a_status_that_nobody_chose_overrules_none(served):
+    def imported(status, day=""):
+        import_outreach(table(f"person_id,status,date\npt010,{status},{day}"), store=served.store)
+
+    ann = served.browser()
+    imported("unreachable", served.ago(5))
+    ann.post("/patients/pt010", data=served.form(ann.get("/patients/pt010")) | {"status": "unreachable", "owner": "Bo"})
+    imported("declined", served.ago(2))
+    imported("new")
+    assert (state(ann, "pt010")["status"], state(ann, "pt010")["owner"]) == ("declined", "Bo")
+
+
+def test_ids_that_lost_their_zeros_stop_an_import(site):
+    site.load(people="person_id,birth_date\n007,1950-01-01\n123,1950-01-01")
+    with pytest.raises(admitrisk.InputError, match='"7" is in the store only with leading zeros'):
+        import_outreach(table("person_id,status\n123,enrolled\n7,declined"), store=site.store)
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -122,15 +144,35 @@ def test_forget_leaves_no_byte_of_a_person_and_keeps_them_out(served, run, tmp_p
     for person, note in (("pt010", "Private words"), ("pt011", "Other words")):
         api.patch(f"/api/patients/{person}/outreach", json={"note": note})
     api.get("/api/lists/hospitalization?size=1000")
+    (served.store / "tmp" / "killed-load").mkdir()
+    (served.store / "tmp" / "killed-load" / "people.csv").write_text("pt010")
+    reasons = {row["person_id"]: row["reasons"] for row in api.get("/api/lists/hospitalization").json()["rows"]}
 
     assert run("forget", "old-mrn-77", "--store", served.store)[0] == 0
+    rows = api.get("/api/lists/hospitalization?size=49").json()["rows"]
+    assert all(row["reasons"] == reasons[row["person_id"]] for row in rows)
+    # The payer's id for the same person comes to light only later.
+    api.patch("/api/patients/pt020/outreach", json={"note": "Private words"})
+    served.load(
+        people="person_id,birth_date\npt010,1950-01-01",
+        coverage="person_id,start_date\npt010,2000-01-01",
+        crosswalk="other_id,person_id\npt020,pt010",
+    )
+    assert len(served.score()) == 898
     held = b"".join(
         pd.read_parquet(path).to_csv().encode() if path.suffix == ".parquet" else path.read_bytes()
         for path in served.store.rglob("*")
         if path.is_file()
     )
-    assert [gone for gone in (b"pt010", b"old-mrn-77", b"Private words", b"Northerner 10'") if gone in held] == []
+    assert [
+        gone for gone in (b"pt010", b"pt020", b"old-mrn-77", b"Private words", b"Northerner 10'") if gone in held
+    ] == []
     assert all(kept in held for kept in (b"Other words", b"pt011,outpatient,never", b"Northerner 12'"))
     assert api.get("/api/patients/pt010").status_code == 404
-    served.load(people="person_id,birth_date\npt010,1950-01-01", coverage="person_id,start_date\npt010,2000-01-01")
-    assert "pt010" not in set(served.score()["person_id"])
+
+
+def test_an_erased_row_takes_its_own_wordings_with_it():
+    texts = [["value:egfr", "eGFR 11.3", False], ["age", "Age 80", False]]
+    run = pa.table({"reasons": [[0, 1], [1]]}, metadata={"wordings": json.dumps(texts)})
+    left = history.without(run, pa.chunked_array([[True, False]]))
+    assert (left["reasons"].to_pylist(), history.wordings(left)) == ([[0]], [("age", "Age 80", False)])

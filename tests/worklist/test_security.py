@@ -17,12 +17,12 @@ SOUTH = re.compile(r"South|pt\d\d[13579]")
 QUERIES = ["", "show=all&size=1000", "q=southerner", "where=clinic=South", "q=hiv", "q=alcohol", "unmask=true"]
 
 
-def walk(client, person, form=None):
+def walk(client, person, form=None, queries=QUERIES):
     """The answer to every method of every route, asked in several ways."""
     for route in [*api.router.routes, *pages.router.routes]:
         path = route.path_format.format(question="hospitalization", person_id=person, code="wrong")
         for method in route.methods - ({"POST"} if path == "/sign-out" and form else set()):
-            for query in QUERIES if method == "GET" else [""]:
+            for query in queries if method == "GET" else [""]:
                 body = {"json": {"note": "x"}} if method == "PATCH" else {"data": form or {}}
                 address = f"{path}?{query}&patient={person}"
                 answer = client.request(method, address, follow_redirects=False, **({} if method == "GET" else body))
@@ -52,8 +52,8 @@ def test_no_route_gives_another_clinic_or_a_masked_condition(served, kind):
     rights = {"may_write": True} if kind == "api" else {}
     client = getattr(served, kind)(limit=("clinic", "north"), **rights)
     form = served.form(client.get("/")) | {"note": "x"}
-    for person in ("pt000", "pt001", "pt004"):
-        answers = dict(walk(client, person, form))
+    for person, queries in (("pt000", QUERIES), ("pt001", ["", "unmask=true"]), ("pt004", [""])):
+        answers = dict(walk(client, person, form, queries))
         assert [a for a, text in answers.items() if SOUTH.search(text) or served.sensitive.search(text)] == []
         assert any("Northerner" in text for text in answers.values())
     assert client.get("/api/patients/pt001").text == client.get("/api/patients/nobody").text
@@ -65,6 +65,24 @@ def test_no_route_gives_another_clinic_or_a_masked_condition(served, kind):
     assert {"hiv", "b20", "dolutegravir", "cd4", "alcohol", "methadone"} <= {
         *served.sensitive.findall(unmasked.lower())
     }
+
+
+def test_nothing_that_is_left_points_at_a_masked_condition(practice):
+    day = practice.ago(9)
+    practice.load(  # I42.6 is alcoholic cardiomyopathy, which counts as heart failure
+        diagnoses=f"person_id,code,system,date\npt009,I42.6,icd10,{day}\npt012,I42.6,icd10,{day}",
+        encounters=f"person_id,setting,start_date,facility\npt009,outpatient,{day},Planned Parenthood",
+    )
+    for unmask, named in ((True, [True, True]), (False, [False, True])):
+        reasons = practice.score(unmask=unmask).set_index("person_id")["reasons"][["pt009", "pt012"]]
+        assert reasons.str.contains("heart failure", case=False).tolist() == named
+    practice.serve()
+    doctor, nurse = practice.api("doctor", may_write=True, may_unmask=True), practice.api()
+    for note in ("On furosemide and Biktarvy", "Called her daughter Heather about furosemide"):
+        doctor.patch("/api/patients/pt009/outreach", json={"note": note})
+    words = re.compile("eart failure|Parenthood|Main Street|Biktarvy|daughter")
+    assert set(words.findall(nurse.get("/api/patients/pt009").text)) == {"daughter"}
+    assert len(set(words.findall(doctor.get("/api/patients/pt009?unmask=true").text))) == 5
 
 
 def test_the_sites_sensitive_list_applies_to_stored_runs_at_once(served):

@@ -38,9 +38,18 @@ def import_outreach(
             f"A row is dated {frame['date'].max():%Y-%m-%d}, which is in the future. Nothing was imported. "
             "date is the day of the contact; a day to call back belongs in snooze_until."
         )
+    # Undated, "new" says only that nothing was charted, as on a list that was saved before the calls were made.
+    frame["status"] = frame["status"].mask((frame["status"] == "new") & frame["date"].isna())
     for column in ("date", "snooze_until"):
         frame[column] = frame[column].dt.strftime("%Y-%m-%d")
     roster, by_person = Roster.now(opened), dict[int, list[dict[str, Any]]]()
+    if unknown := [each for each in frame["person_id"].unique() if roster.position(each) < 0]:
+        unpadded = {each.lstrip("0") for each in roster.people["person_id"].to_pylist() if each.startswith("0")}
+        if damaged := [each for each in unknown if each in unpadded]:
+            raise InputError(
+                f'person_id "{damaged[0]}" is in the store only with leading zeros, which a spreadsheet drops. '
+                "Nothing was imported. Save the file again with that column as text."
+            )
     for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
         by_person.setdefault(roster.position(row.pop("person_id")), []).append({str(k): v for k, v in row.items()})
     counts = Counter(unknown=len(by_person.pop(-1, [])))

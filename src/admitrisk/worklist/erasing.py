@@ -1,7 +1,6 @@
 """`forget`: erase one person from everything in the store."""
 
 import csv
-import hashlib
 import json
 import re
 from dataclasses import dataclass
@@ -14,9 +13,12 @@ from admitrisk import store as stores
 from admitrisk.errors import InputError
 from admitrisk.files import private_file
 from admitrisk.store import DEFAULT_STORE, Store
+from admitrisk.store.identities import was_forgotten
 from admitrisk.workflows.load import SET_ASIDE
 from admitrisk.worklist import audit, database, history
 from admitrisk.worklist.database import Database
+
+SWEPT = "erased"  # a file that holds how many erased ids the worklist has been cleared of
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,32 @@ def forget(person_id: str, *, store: str | Path = DEFAULT_STORE) -> Forgotten:
     if not person_id:
         raise InputError("Give the person_id of the person to erase.")
     with database.opened(path) as db, history.lock(path):
+        # A killed load leaves its working copy of the extract. One that is running ends before the next line does.
+        leftovers = [file for file in (path / "tmp").rglob("*") if file.is_file()]
         ids, facts = stores.forget(path, person_id)
-        # Going by the store's digests also finishes an earlier erasure that was interrupted.
-        gone = sorted({*ids, *_forgotten_among(_ids_held(path, db), Store(path))})
-        rows = {"tables": facts, "history": _from_history(path, gone), "set_aside": _from_set_aside(path, gone)}
+        for file in leftovers:
+            file.unlink(missing_ok=True)
+        return Forgotten(ids, _sweep(Store(path), db, ids, facts))
+
+
+def catch_up(store: Store, db: Database) -> None:
+    """Erase the runs and outreach of any id that a load has since linked to someone erased. Hold the history's lock."""
+    marker, count = store.path / database.FOLDER / SWEPT, len(store.manifest.forgotten)
+    if count and not (marker.exists() and marker.read_text(encoding="utf-8") == str(count)):
+        _sweep(store, db, [], 0)
+
+
+def _sweep(store: Store, db: Database, ids: list[str], facts: int) -> dict[str, int]:
+    """Going by the store's digests also finishes an earlier erasure that was interrupted."""
+    path, rows = store.path, {"tables": facts}
+    if gone := sorted({*ids, *was_forgotten(store.manifest, _ids_held(path, db))}):
+        rows |= {"history": _from_history(path, gone), "set_aside": _from_set_aside(path, gone)}
         rows |= _from_database(db, gone)
         audit.record(db, audit.operator(), "forget", f"{sum(rows.values())} rows")
-        db.scrub()
-    return Forgotten(ids, rows)
+    db.scrub()
+    with private_file(path / database.FOLDER / SWEPT) as draft:
+        draft.write_text(str(len(store.manifest.forgotten)), encoding="utf-8")
+    return rows
 
 
 def _ids_held(store: Path, db: Database) -> set[str]:
@@ -49,11 +69,6 @@ def _ids_held(store: Path, db: Database) -> set[str]:
     return held
 
 
-def _forgotten_among(ids: set[str], store: Store) -> set[str]:
-    salt, digests = store.manifest.salt, set(store.manifest.forgotten)
-    return {each for each in ids if hashlib.sha256((salt + each).encode()).hexdigest() in digests}
-
-
 def _from_history(store: Path, ids: list[str]) -> int:
     for draft in history.folder(store).glob(".*.parquet"):  # left by a run that was killed
         draft.unlink()
@@ -61,7 +76,7 @@ def _from_history(store: Path, ids: list[str]) -> int:
     for kept in history.runs(store):
         theirs = pc.is_in(kept.table("person_id")["person_id"], pa.array(ids))
         if count := pc.sum(theirs).as_py():
-            history.write(kept.table().filter(pc.invert(theirs)), kept.path)
+            history.write(history.without(kept.table(), theirs), kept.path)
             removed += count
     return removed
 

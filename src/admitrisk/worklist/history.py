@@ -8,11 +8,12 @@ import json
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import BaseFileLock, FileLock
 from pydantic import TypeAdapter
@@ -24,7 +25,13 @@ from admitrisk.questions.question import Question
 from admitrisk.worklist.database import FOLDER
 
 FORMAT = 1
-REASONS_KEPT = 8  # enough that three are left after masking
+REASONS_SHOWN, REASONS_KEPT = 8, 16  # the spare ones fill the places of those masked, or the gap would tell
+
+
+class Wording(NamedTuple):
+    feature: str
+    text: str
+    veiled: bool  # true of these people only because of a sensitive fact
 
 
 @dataclass(frozen=True)
@@ -118,8 +125,8 @@ def until_now(history: list[Kept], question: str) -> list[Kept]:
 
 
 def run_table(rows: pd.DataFrame, reasons: pd.DataFrame) -> pa.Table:
-    """From `workflows.risks`. Each reason is a number in the table's list of wordings."""
-    grouped = reasons.groupby(["feature", "text"], sort=False, observed=True)
+    """From `workflows.risks`, with `veiled` added. Each reason is a number in the table's list of wordings."""
+    grouped = reasons.groupby(["feature", "text", "veiled"], sort=False, observed=True)
     starts = pa.array(np.searchsorted(reasons["row"], np.arange(len(rows) + 1)), pa.int32())
     columns = {
         "person_id": pa.array(rows["person_id"], pa.string()),
@@ -132,9 +139,18 @@ def run_table(rows: pd.DataFrame, reasons: pd.DataFrame) -> pa.Table:
     return pa.table(columns, metadata={"wordings": json.dumps(grouped.size().index.tolist())}).combine_chunks()
 
 
-def wordings(table: pa.Table) -> list[list[str]]:
-    """Each reason's feature and text."""
-    return json.loads(table.schema.metadata[b"wordings"])
+def wordings(table: pa.Table) -> list[Wording]:
+    return [Wording(*each) for each in json.loads(table.schema.metadata[b"wordings"])]
+
+
+def without(table: pa.Table, rows: pa.ChunkedArray) -> pa.Table:
+    """A run less some rows, and less the wordings that only they had, since one can quote a test's result."""
+    table, every = table.filter(pc.invert(rows)), wordings(table)
+    reasons = table["reasons"].combine_chunks()
+    used, renumbered = np.unique(reasons.flatten().to_numpy(), return_inverse=True)
+    reasons = pa.ListArray.from_arrays(reasons.offsets, pa.array(renumbered, pa.int32()))
+    metadata = table.schema.metadata | {b"wordings": json.dumps([every[n] for n in used])}
+    return table.set_column(table.column_names.index("reasons"), "reasons", reasons).replace_schema_metadata(metadata)
 
 
 def keep(store: Path, run: Run, table: pa.Table) -> None:

@@ -81,8 +81,8 @@ class Listing:
     @cached_property
     def hidden(self) -> Flags:
         """Which wordings are masked."""
-        masked = {name: is_sensitive(name, self.sensitive) for name in {name for name, _ in self.wordings}}
-        return np.array([masked[name] for name, _ in self.wordings], dtype=bool)
+        masked = {name: is_sensitive(name, self.sensitive) for name in {each.feature for each in self.wordings}}
+        return np.array([each.veiled or masked[each.feature] for each in self.wordings], dtype=bool)
 
     def reasons(self, unmask: bool) -> tuple[pa.Array, NDArray[np.int32]]:
         """Each row's line of reasons, and the wordings in it, with -1 for none. A masked one leaves no trace."""
@@ -95,7 +95,7 @@ class Listing:
             row, wording, place = (each[place < ON_THE_LIST] for each in (row, wording, place))
             shown = np.full((len(self), ON_THE_LIST), -1, dtype=np.int32)
             shown[row, place] = wording
-            texts = pd.array([text for _, text in self.wordings], dtype="str").take(wording)
+            texts = pd.array([each.text for each in self.wordings], dtype="str").take(wording)
             lines = sentences(pd.DataFrame({"row": row, "place": place, "text": texts}), len(self))
             self._reasons[unmask] = whole(pa.array(lines, pa.string())), shown
         return self._reasons[unmask]
@@ -103,9 +103,8 @@ class Listing:
     def drivers(self, row: int, unmask: bool) -> list[tuple[str, str, float]]:
         """One row's reasons, strongest first: the feature, its wording, and what it adds to the log-odds."""
         pairs = zip(self.table["reasons"][row].as_py(), self.table["weights"][row].as_py(), strict=True)
-        return [
-            (self.wordings[n][0], self.wordings[n][1], weight) for n, weight in pairs if unmask or not self.hidden[n]
-        ]
+        shown = ((self.wordings[n], weight) for n, weight in pairs if unmask or not self.hidden[n])
+        return [(each.feature, each.text, weight) for each, weight in shown]
 
     def needs_call(self, statuses: Statuses, day: date) -> Flags:
         return statuses.needs_call(self.person, day, self.discharged)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Self
 
@@ -20,6 +20,8 @@ from admitrisk.store.gate import ALL_HISTORY
 
 SQL = Steps(__file__, "roster.sql")
 HOSPICE_MONTHS = 12  # no feed reports leaving hospice, and some people do
+# A death this far ahead, such as 2999-12-31, stands for none. A nearer one may have its day and month swapped.
+PLACEHOLDER = timedelta(366)
 
 Positions = NDArray[np.intp]
 Flags = NDArray[np.bool_]
@@ -33,7 +35,7 @@ class Roster:
     details: dict[str, pa.Array]  # the display columns
     aliases: pa.Table  # other_id, person_id
     exclusions: pa.Table  # person_id, start_date, end_date
-    on: date | None  # the past day that it describes, or None for now
+    on: date | None  # the day that it describes, or None for now
     simulated: bool
 
     @classmethod
@@ -94,9 +96,8 @@ class Roster:
 
     def off_the_list(self, as_of: date) -> dict[str, Flags]:
         """Who must not be on the list of `as_of`, by reason."""
-        death = self.days("death_date")
         return {
-            "died": death < np.datetime64(self.on) if self.on else ~np.isnat(death),
+            "died": self.days("death_date") < np.datetime64(self.on or max(as_of, date.today()) + PLACEHOLDER),
             "in hospice": self.days("hospice") >= np.datetime64(add_months(as_of, -HOSPICE_MONTHS)),
             "excluded": self._excluded([as_of, date.today()]),
         }

@@ -19,12 +19,13 @@ from admitrisk.workflows.profile import RAREST_SHARE
 from admitrisk.workflows.risks import Risks, risks
 from admitrisk.workflows.saved import SavedModel, check_folder
 from admitrisk.workflows.study import flow_text, open_store, sensitive_list
-from admitrisk.worklist import audit, database, freshness, history
+from admitrisk.worklist import audit, database, erasing, freshness, history
 from admitrisk.worklist.history import Run, Seen
 from admitrisk.worklist.list_files import check_name, write_list
 from admitrisk.worklist.listing import ASSOCIATIONS, Listing
 from admitrisk.worklist.outreach import Statuses
 from admitrisk.worklist.roster import Positions, Roster, display_column
+from admitrisk.worklist.veiling import veiled
 
 # People may be called from a list this recent, so it also leaves off those who died or entered hospice since.
 STILL_IN_USE = timedelta(31)
@@ -73,7 +74,9 @@ def score(
         notices = freshness.judge_feeds(arrived, day, [retired] if isinstance(retired, str) else retired, force)
         scored = risks(study, saved, day, unmask=True, most=history.REASONS_KEPT)
         notices += freshness.judge_count(len(scored.rows), question, day, past, force)
-        roster = Roster.read(opened, study.engine, study.records, day if day < date.today() - STILL_IN_USE else None)
+        scored.reasons["veiled"] = veiled(study.records, sensitive, scored.rows, scored.reasons)
+        in_use = abs(day - date.today()) <= STILL_IN_USE
+        roster = Roster.read(opened, study.engine, study.records, None if in_use else day)
     if scored.rows.empty:
         notices.append(_why_empty(scored, saved, day, set(arrived["source"])))
     if saved.card.simulated and not opened.simulated:
@@ -115,6 +118,7 @@ def _publish(store: Store, listing: Listing, scored: pa.Table, output: _Output) 
     with database.opened(store.path) as db, history.lock(store.path):
         if Store(store.path).manifest.forgotten != store.manifest.forgotten:
             raise InputError("Someone was erased from the store during this run.\nNothing was scored. Run it again.")
+        erasing.catch_up(store, db)
         statuses = Statuses(roster).catch_up(db)
         top, by = output.top, output.by
         chosen = _within_capacity(listing, statuses, day, top, by) if top else np.arange(len(listing))

@@ -34,7 +34,7 @@ class Event:
 
 
 def masked(facts: list[Fact]) -> list[Fact]:
-    """Sensitive facts leave no trace. An encounter stays, without a facility whose name tells too much."""
+    """Sensitive facts leave no trace. An encounter stays, without its facility's name."""
     return [
         fact._replace(meaning=fact.meaning._replace(place="")) if fact.meaning.hidden else fact
         for fact in facts

@@ -85,4 +85,4 @@ def _failure(request: Request, error: Exception) -> Response:
     if request.scope["path"].startswith("/api/"):
         return api.failure(request, status, text, headers)
     title = {404: "Not found", 403: "Not allowed", 503: "Not available"}.get(status, "That did not work")
-    return pages.page(request, "message.html", status, title=title, text=text)
+    return pages.page(request, "message.html", status, title=title, text=text, note=getattr(request.state, "note", ""))

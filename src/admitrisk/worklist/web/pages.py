@@ -128,12 +128,13 @@ def change_outreach(
     csrf: Text = "",
     version: Text = "",
     status: Text = "",
+    shown: Text = "",
     snooze_until: Text = "",
     owner: Text = "",
     note: Text = "",
 ) -> Response:
     """Whatever goes wrong, the note that was typed comes back on the page."""
-    note = note.replace("\r\n", "\n")
+    note = request.state.note = note.replace("\r\n", "\n")
     try:
         reader = _reader(request, unmask)
     except SignInNeeded:
@@ -142,8 +143,10 @@ def change_outreach(
     typed = {"status": status, "snooze_until": snooze_until, "owner": owner, "note": note}
     if not is_own_form(request, csrf):
         return _not_saved(request, reader, person_id, back, 403, STALE_FORM, {"note": note})
+    # A status that was left alone is not stated anew, or it would overrule one charted earlier and yet to be imported.
+    chosen = status if status and status != shown else None
     try:
-        reader.change(person_id, Change.model_validate(typed | {"version": version or None, "status": status or None}))
+        reader.change(person_id, Change.model_validate(typed | {"version": version or None, "status": chosen}))
     except ValidationError as error:
         field = str(error.errors()[0]["loc"][0]).replace("_", " ")
         problem = f"Nothing was saved. Check the {field}: {error.errors()[0]['msg'].lower()}."

@@ -13,6 +13,8 @@ from fastapi import HTTPException
 
 from admitrisk.worklist import audit, fhir, outreach, story
 from admitrisk.worklist.accounts import Account
+from admitrisk.worklist.facts import Fact
+from admitrisk.worklist.history import REASONS_SHOWN
 from admitrisk.worklist.listing import Listing
 from admitrisk.worklist.outreach import STATUSES, Outreach
 from admitrisk.worklist.roster import Flags, Positions
@@ -108,16 +110,10 @@ class Reader:
             known = facts.of(ids[0], self.view.glossary)
             index_date, start, end = (listing.table[c][row].as_py() for c in ("index_date", "stay_start", "stay_end"))
             seen = facts.of(ids[0], self.view.glossary, at_index_date=True) if start else known
-            if not self.unmask:
-                known, seen = story.masked(known), story.masked(seen)
-            stay, lag = (start, end) if start else None, listing.run.question.claims_lag
-            drivers = [
-                {"text": text, "weight": round(weight, 3), "facts": story.behind(feature, seen, index_date, stay, lag)}
-                for feature, text, weight in listing.drivers(row, self.unmask)
-            ]
+            drivers = self._drivers(listing, row, seen, index_date, (start, end) if start else None)
             past = [{"as_of": day, "risk": risk} for day, risk in self.desk.risks(self.view, question, ids)]
             risks.append(self._rows(listing, np.array([row]))[0] | about(listing) | {"drivers": drivers, "past": past})
-            stories.append((facts.as_of, known))
+            stories.append((facts.as_of, known if self.unmask else story.masked(known)))
         known_on, known = max(stories, key=lambda each: each[0])
         self._record("view patient", "", ids[:1])
         person = {name: risks[0][name] for name in ("person_id", "birth_date", "sex", "details")}
@@ -148,6 +144,19 @@ class Reader:
 
     def is_listed(self, person_id: str) -> bool:
         return bool(self._rows_of(self._position(person_id)))
+
+    def _drivers(
+        self, listing: Listing, row: int, seen: list[Fact], index_date: date, stay: tuple[date, date] | None
+    ) -> list[dict[str, Any]]:
+        """A reason whose facts are all masked goes with them, as when the sensitive list has grown since the run."""
+        shown, lag, drivers = seen if self.unmask else story.masked(seen), listing.run.question.claims_lag, []
+        for feature, text, weight in listing.drivers(row, self.unmask):
+            facts = story.behind(feature, shown, index_date, stay, lag)
+            if facts or not story.behind(feature, seen, index_date, stay, lag):
+                drivers.append({"text": text, "weight": round(weight, 3), "facts": facts})
+            if len(drivers) == REASONS_SHOWN:
+                break
+        return drivers
 
     def _position(self, person_id: str) -> int:
         """Someone outside the reader's limit is answered exactly as someone who does not exist."""

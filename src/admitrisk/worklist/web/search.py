@@ -28,7 +28,7 @@ class Finder:
     def matching(self, listing: Listing, words: str, unmask: bool) -> Flags:
         """The rows that have every word in their details, or in a reason that this reader is shown."""
         found = np.ones(len(listing), dtype=bool)
-        texts = _plain(pa.array([text for _, text in listing.wordings], pa.string()))
+        texts = _plain(pa.array([each.text for each in listing.wordings], pa.string()))
         for word in _plain(pa.array([words.replace(",", " ")]))[0].as_py().split()[:MOST_WORDS]:
             here = self._having(word)[listing.person]
             if (saying := pc.match_substring(texts, word).to_numpy(zero_copy_only=False)).any():
