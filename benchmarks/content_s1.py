@@ -42,7 +42,7 @@ CHOSEN = {
     "med2vec-lr": LINEAR | {"learning_rate": 0.02, "epochs": 10},
     "gru": RECURRENT,
     "gru-word2vec": RECURRENT | {"embedding": 100, "learning_rate": 0.01, "weight_decay": 0.1, "epochs": 10},
-    "retain": RECURRENT | {"hidden": 16, "look_back": 6, "learning_rate": 0.01, "weight_decay": 0.3, "epochs": 10},
+    "retain": RECURRENT | {"hidden": 16, "look_back": 12, "learning_rate": 0.01, "weight_decay": 0.3, "epochs": 10},
     "content": RECURRENT | {"topics": 8, "inference": 32, "topic_weight": 1},
 }
 

@@ -9,6 +9,7 @@ import torch
 from scipy.special import logit
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
+from sklearn.metrics.pairwise import cosine_similarity
 
 from admitrisk.errors import InputError
 from admitrisk.models.neural import MODELS
@@ -152,6 +153,13 @@ def test_sampled_non_events_give_the_whole_cohorts_risks(cohort, strangers):
 def test_patient_vectors_recover_subtypes_that_do_not_bear_on_the_outcome(fitted, strangers):
     vectors = fitted("content").patient_vectors(strangers.inputs)
     assert adjusted_rand_score(strangers.subtype, KMeans(3, n_init=3, random_state=0).fit_predict(vectors)) > 0.9
+
+
+def test_a_codes_nearest_neighbour_is_of_its_own_subtype(fitted):
+    names, table = fitted("content").concept_embeddings()
+    subtype = np.array([int(name.removeprefix("ccs:")) // 10 for name in names])
+    nearest = cosine_similarity(table).argsort()[:, -2]
+    assert (subtype[nearest] == subtype).mean() > 0.9
 
 
 def test_the_papers_settings_can_be_chosen_and_then_changed(cohort, strangers):

@@ -37,7 +37,7 @@ class RunningSum(torch.autograd.Function):
         return sums
 
     @staticmethod
-    def backward(ctx: Any, of_sums: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, of_sums: Tensor) -> tuple[Tensor, None]:
         total = of_sums.clone()
         for later, earlier in pairwise(reversed(total.split(ctx.sizes))):
             earlier[: later.shape[0]].add_(later)
@@ -71,7 +71,7 @@ class _Steps(torch.autograd.Function):
         return states
 
     @staticmethod
-    def backward(ctx: Any, of_states: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None, None]:  # type: ignore[override]
+    def backward(ctx: Any, of_states: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None, None]:
         reset, update, recalled, candidate, before, weight = ctx.saved_tensors
         sizes, (visits, width) = ctx.sizes, before.shape
         through_sigmoid, through_tanh = torch.ops.aten.sigmoid_backward.grad_input, torch.ops.aten.tanh_backward

@@ -77,7 +77,7 @@ def read_settings(model: str, known: Collection[str], options: Mapping[str, Any]
         if name not in known:
             raise InputError(f'--set: {model} has no setting "{name}". Choose from preset, {", ".join(known)}.')
     try:
-        return Settings(**(PRESETS[preset] | given))
+        return Settings.model_validate(PRESETS[preset] | given)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"--set {fault['loc'][0]}={fault['input']}: {fault['msg']}.") from error
