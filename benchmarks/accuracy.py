@@ -5,10 +5,10 @@ python benchmarks/accuracy.py [--data ../shared/data] [--study NAME]... [--model
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,14 +43,18 @@ STUDIES = {
 }
 
 
+def cpu_seconds() -> float:
+    return os.times().children_user + os.times().children_system
+
+
 def run(*words: object) -> tuple[dict, float]:
-    """A command's JSON, and the seconds that its whole process took."""
+    """A command's JSON, and the CPU seconds of its whole process, which other work on the machine disturbs least."""
     command = [str(Path(sys.executable).with_name("admitrisk")), *map(str, words), "--json"]
-    start = time.perf_counter()
+    start = cpu_seconds()
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(f"{' '.join(command)}\n{done.stderr}")
-    return json.loads(done.stdout), time.perf_counter() - start
+    return json.loads(done.stdout), cpu_seconds() - start
 
 
 def measure(study: Study, model: str, store: Path, out: Path) -> list[str]:
@@ -94,7 +98,11 @@ def main() -> None:
             for model in options.model or MODELS:
                 if study.question in registry.questions(model):
                     print_line(name, f"`{model}`", *measure(study, model, store, Path(scratch, name, model)))
-    print("\nLoading: " + ", ".join(f"{folder} {seconds:.0f} s" for folder, seconds in loads.items()) + ".")
+    print(
+        "\nTimes are CPU seconds. Loading: "
+        + ", ".join(f"{folder} {seconds:.0f} s" for folder, seconds in loads.items())
+        + "."
+    )
 
 
 if __name__ == "__main__":

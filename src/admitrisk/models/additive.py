@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
-from admitrisk.features.inputs import Floats, Indices, Inputs, Matrix
+from admitrisk.features.inputs import Floats, Indices
 from admitrisk.models.protocol import Term
 from admitrisk.models.regression import BLOCK, Design, with_intercept
 from admitrisk.models.sample import Sample
 from admitrisk.models.saving import reading, write_json
-from admitrisk.models.scales import Scales, only_had
+from admitrisk.models.scaled import ScaledModel
+from admitrisk.models.scales import Scales
 
 FILE = "coefficients.json"
 
@@ -48,7 +48,7 @@ def _neighbours(scales: Scales, positions: sparse.csr_array) -> tuple[Indices, I
 
 
 @dataclass
-class AdditiveModel:
+class AdditiveModel(ScaledModel):
     scales: Scales
     intercept: float
     effects: Floats  # on the log-odds, at each position of each feature in turn
@@ -95,18 +95,6 @@ class AdditiveModel:
     def logit(self, positions: sparse.csr_array) -> Floats:
         ones = np.ones(positions.shape[1])
         return self.intercept + np.concatenate([self._effects(block) @ ones for block in blocks(positions)])
-
-    def predict(self, inputs: Inputs) -> Floats:
-        return expit(self.logit(self.scales.positions(inputs.features)))
-
-    def explain(self, inputs: Inputs) -> Matrix:
-        return only_had(self.contributions(self.scales.positions(inputs.features)), self.scales.names, inputs.features)
-
-    def terms(self) -> list[Term]:
-        return self.predictors
-
-    def details(self) -> dict[str, Any]:
-        return self.facts
 
     def save(self, folder: Path) -> None:
         effects = np.split(self.effects, np.cumsum(self.scales.sizes()))

@@ -13,15 +13,15 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import expit
 
-from admitrisk.features.inputs import Floats, Inputs, Matrix
+from admitrisk.features.inputs import Floats, Inputs
 from admitrisk.models.calibration import Calibration
 from admitrisk.models.growing import Grown, Settings, grow
 from admitrisk.models.protocol import Fitting, Outcomes, Term
 from admitrisk.models.sample import Sample
 from admitrisk.models.saving import reading, write_json
-from admitrisk.models.scales import Scales, only_had
+from admitrisk.models.scaled import ScaledModel
+from admitrisk.models.scales import Scales
 from admitrisk.models.shapley import Tree
 
 FILE = "boosted.json"
@@ -37,7 +37,7 @@ def codes_of(positions: sparse.csr_array) -> sparse.csr_matrix:
 
 
 @dataclass
-class BoostedModel:
+class BoostedModel(ScaledModel):
     scales: Scales
     boosters: list[lightgbm.Booster]
     line: Calibration  # from the mean of the boosters' log-odds
@@ -114,18 +114,6 @@ class BoostedModel:
 
         effects = np.concatenate(list(had())) - self.means[positions.indices]
         return sparse.csr_array((effects, positions.indices, positions.indptr), shape=positions.shape)
-
-    def predict(self, inputs: Inputs) -> Floats:
-        return expit(self.logit(self.scales.positions(inputs.features)))
-
-    def explain(self, inputs: Inputs) -> Matrix:
-        return only_had(self.contributions(self.scales.positions(inputs.features)), self.scales.names, inputs.features)
-
-    def terms(self) -> list[Term]:
-        return self.predictors
-
-    def details(self) -> dict[str, Any]:
-        return self.facts
 
     def save(self, folder: Path) -> None:
         texts = [booster.model_to_string().encode() for booster in self.boosters]

@@ -11,7 +11,7 @@ from admitrisk.features.inputs import Floats, Indices
 
 BLOCK = 16_384  # rows
 # Columns that this share of rows have are multiplied as dense arrays, which is then the faster way.
-COMMON = 0.04
+COMMON = 0.08
 MOST_STEPS = 50
 MOST_TURNS = 8  # of tuning
 
@@ -129,8 +129,11 @@ def fit_tuned(problem: Problem, theta: Floats, family: Indices, spread: Floats, 
     """
     deviation, expected = spread, spread
     logit, dispersion = problem.logit(theta), 1.0
+    information, informed_at = problem.information(logit), logit
     for turn in range(MOST_TURNS):
-        information = problem.information(logit)
+        # The information is the costly part, and it changes only as the log-odds do.
+        if np.average((logit - informed_at) ** 2, weights=problem.weight * expit(logit)) > 0.15**2:
+            information, informed_at = problem.information(logit), logit
         if turn:
             dispersion = _dispersion(problem, logit, person)
         penalty = dispersion / deviation[family] ** 2
