@@ -37,6 +37,8 @@ def connect(spill: Path | None = None, memory: str | None = None) -> duckdb.Duck
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
         "temp_directory": str(spill or ""),
+        # Freed memory goes back to the system, since a model is fitted next.
+        "allocator_background_threads": True,
         "memory_limit": f"{Budget.of(memory).for_tables}B",
     }
     db = duckdb.connect(config=config)
@@ -67,6 +69,10 @@ class DuckEngine:
 
     def fetch(self, sql: str, **values: Any) -> pa.Table:
         return self.db.sql(_bind(sql, values)).to_arrow_table()
+
+    def drop(self, *names: str) -> None:
+        for name in names:
+            self.db.execute(f"DROP {self._kinds.pop(name)} {name}")
 
     def close(self) -> None:
         self.db.close()

@@ -61,11 +61,13 @@ class SparkEngine:
     def columns(self, name: str) -> list[str]:
         return self.session.table(self._prefix + name).columns
 
-    def close(self) -> None:
-        while self._kept:
-            name, kept = self._kept.popitem()
+    def drop(self, *names: str) -> None:
+        for name in names:
             self.session.catalog.dropTempView(self._prefix + name)
-            _release(kept)
+            _release(self._kept.pop(name))
+
+    def close(self) -> None:
+        self.drop(*reversed(self._kept))
 
     def _translated(self, sql: str, values: dict[str, Any]) -> str:
         return translate(sql, values, self._prefix, self.columns)

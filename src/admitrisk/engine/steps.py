@@ -30,6 +30,9 @@ class Engine(Protocol):
     def fetch(self, sql: str, **values: Any) -> pa.Table:
         """Run a query and bring its result into memory."""
 
+    def drop(self, *names: str) -> None:
+        """Free tables that have served."""
+
     def close(self) -> None: ...
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from admitrisk.codes import BMI_CLASSES
@@ -60,6 +59,7 @@ def feature_queries(
     engine.table("latest", SQL("latest"))
     classes = " ".join(f"WHEN b.number >= {least} THEN 'bmi:{name}'" for name, least in reversed(BMI_CLASSES))
     yield SQL("measurement_features", rows=rows, bmi_class=f"CASE {classes} END"), {}
+    engine.drop("code_groups", "readings", "latest")
 
     if own_stay:
         engine.table("own_parts", INDEX_STAY("own_parts", rows=rows))
@@ -69,6 +69,7 @@ def feature_queries(
             "procedures", "visible_part_procedures", "tag LIKE 'px:%' OR tag = 'flag:icd-procedure'"
         )
         yield INDEX_STAY("stay_features", rows=rows, diagnoses=diagnoses, procedures=procedures), {}
+    engine.drop("care", "visible_parts", "visible_part_diagnoses", "visible_part_procedures")
 
 
 def assemble(pieces: Iterable[pa.Table], count: int) -> Matrix:
@@ -76,12 +77,17 @@ def assemble(pieces: Iterable[pa.Table], count: int) -> Matrix:
     columns: dict[str, int] = {}
     rows, places, values = [], [], []
     for piece in pieces:
-        names = pc.unique(piece.column(1))
+        coded = piece.column(1).dictionary_encode().combine_chunks()
+        names = coded.dictionary
         place = np.array([columns.setdefault(name, len(columns)) for name in names.to_pylist()], dtype=np.int32)
         rows.append(piece.column(0).to_numpy())
-        places.append(place[pc.index_in(piece.column(1), names).to_numpy()])
+        places.append(place[coded.indices.to_numpy()])
         values.append(piece.column(2).to_numpy())
+        del piece, coded
+        pa.default_memory_pool().release_unused()
     ordered = sorted(columns)
     rank = np.argsort([columns[name] for name in ordered]).astype(np.int32)
-    where = (np.concatenate(rows), rank[np.concatenate(places)])
-    return Matrix(sparse.csr_array((np.concatenate(values), where), shape=(count, len(ordered))), ordered)
+    entries = (np.concatenate(values), (np.concatenate(rows), rank[np.concatenate(places)]))
+    del rows, places, values
+    pa.default_memory_pool().release_unused()
+    return Matrix(sparse.csr_array(entries, shape=(count, len(ordered))), ordered)

@@ -110,6 +110,7 @@ def _rows(engine: Engine) -> pd.DataFrame:
 
 def _flow(engine: Engine, question: Question, complete: date | None) -> tuple[int, list[tuple[str, int]]]:
     found = engine.fetch("SELECT left_out, count(*) AS n FROM judged GROUP BY left_out").to_pydict()
+    engine.drop("judged", "candidates")
     counts = dict(zip(found["left_out"], found["n"], strict=True))
     stays, training = question.name == READMISSION, complete is not None
     steps = [

@@ -41,6 +41,7 @@ def judge(
         everyone=everyone,
         claims_roster=bool(engine.fetch("SELECT 1 AS found FROM claims_covered LIMIT 1").num_rows),
     )
+    engine.drop("unenrolled", "standing", "recently_seen", "covered", "claims_covered")
     return "judged"
 
 

@@ -13,7 +13,9 @@ def final_stays(records: Records) -> str:
     """Name a table of every stay, whose `unit` is the person. This is for outcomes, never for features."""
     gate = records.gate
     facts = {table: gate.final(table, of_stays=True) for table in ("diagnoses", "procedures")}
-    return _merge(records, "final", "person_id", gate.final("encounters", where=INPATIENT), facts)
+    stays = _merge(records, "final", "person_id", gate.final("encounters", where=INPATIENT), facts)
+    records.engine.drop("final_parts", "final_part_diagnoses", "final_part_procedures")
+    return stays
 
 
 def visible_stays(records: Records, rows: str, *, source: str | None = None, own_stay: bool = False) -> str:
@@ -49,4 +51,5 @@ def _merge(records: Records, prefix: str, unit: str, parts: str, facts: dict[str
     engine.table(f"{prefix}_parts", coded)
     engine.table(f"{prefix}_runs", SQL("runs", parts=f"{prefix}_parts"))
     engine.table(f"{prefix}_stays", SQL("stays", runs=f"{prefix}_runs", transfer_statuses=listed(TRANSFER_STATUSES)))
+    engine.drop(f"{prefix}_runs")
     return f"{prefix}_stays"

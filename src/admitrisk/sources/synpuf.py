@@ -21,20 +21,21 @@ FILE_TYPES = {
     "carrier": "clm_id",
 }
 RACES = {"1": "white", "2": "black", "3": "other", "5": "hispanic"}
-# A typical ICD-9 code for each chronic condition flag. The choice is model-labelled.
+# Each chronic condition flag as a typical ICD-9 code, which brings its HCC and Charlson groups. One that has no HCC is
+# given as its CCS category, which Morawski's model takes as a group of its own. The choices are model-labelled.
 CONDITIONS = {
-    "sp_alzhdmta": "3310",  # Alzheimer's disease
-    "sp_chf": "4280",  # congestive heart failure
-    "sp_chrnkidn": "5859",  # chronic kidney disease
-    "sp_cncr": "1991",  # cancer, site not stated: the flag pools breast, colorectal, prostate and lung
-    "sp_copd": "496",
-    "sp_depressn": "311",
-    "sp_diabetes": "25000",
-    "sp_ischmcht": "4149",  # chronic ischaemic heart disease
-    "sp_osteoprs": "73300",
-    "sp_ra_oa": "71590",  # osteoarthritis, by far the commoner of the flag's two diseases
-    "sp_strketia": "4359",  # transient cerebral ischaemia
-    "bene_esrd_ind": "5856",  # end-stage renal disease
+    "sp_alzhdmta": {"icd9": "3310", "ccs": "653"},  # Alzheimer's disease
+    "sp_chf": {"icd9": "4280"},  # congestive heart failure
+    "sp_chrnkidn": {"icd9": "5859", "ccs": "158"},  # chronic kidney disease
+    "sp_cncr": {"icd9": "1991"},  # cancer, site not stated: the flag pools breast, colorectal, prostate and lung
+    "sp_copd": {"icd9": "496"},
+    "sp_depressn": {"ccs": "657"},
+    "sp_diabetes": {"icd9": "25000"},
+    "sp_ischmcht": {"ccs": "101"},  # ischaemic heart disease
+    "sp_osteoprs": {"ccs": "206"},
+    "sp_ra_oa": {"ccs": "203"},  # osteoarthritis, by far the commoner of the flag's two diseases
+    "sp_strketia": {"icd9": "4359", "ccs": "112"},  # transient cerebral ischaemia
+    "bene_esrd_ind": {"icd9": "5856"},  # end-stage renal disease
 }
 AMOUNTS = {
     "medreimb_ip": "inpatient spending",
@@ -67,12 +68,15 @@ def read(inputs: list[Input], context: Context) -> Iterator[Delivery]:
     parts: dict[str, list[str]] = {}
     if files["summary"]:
         years = context.table(" UNION ALL ".join(_summaries(files["summary"], context)))
-        flags = ", ".join(f"CASE WHEN {flag} IN ('1', 'Y') THEN '{code}' END" for flag, code in CONDITIONS.items())
+        coded = [(flag, *pair) for flag, codes in CONDITIONS.items() for pair in codes.items()]
+        flags = ", ".join(f"CASE WHEN {flag} IN ('1', 'Y') THEN '{code}' END" for flag, _, code in coded)
         names, amounts = literal(list(AMOUNTS.values())), ", ".join(AMOUNTS)
         parts = {
             "people": [SQL("people", years=years)],
             "coverage": [SQL("coverage", years=years)],
-            "diagnoses": [SQL("conditions", years=years, flags=flags)],
+            "diagnoses": [
+                SQL("conditions", years=years, flags=flags, systems=literal([system for _, system, _ in coded]))
+            ],
             "measurements": [SQL("amounts", years=years, names=names, amounts=amounts)],
         }
     for kind in ("inpatient", "outpatient", "carrier"):

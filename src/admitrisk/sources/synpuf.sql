@@ -15,7 +15,7 @@ FROM {years}
 -- In the year of death that date comes after it, where nothing can use the flag.
 SELECT *
 FROM (
-    SELECT person_id, unnest([{flags}]) AS code, 'icd9' AS system, make_date(year, 12, 31) AS date
+    SELECT person_id, unnest([{flags}]) AS code, unnest({systems}) AS system, make_date(year, 12, 31) AS date
     FROM {years} WHERE death_date IS NULL
 )
 WHERE code IS NOT NULL
