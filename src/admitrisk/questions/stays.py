@@ -10,11 +10,14 @@ INPATIENT = "setting = 'inpatient'"
 
 
 def final_stays(records: Records) -> str:
-    """Name a table of every stay, whose `unit` is the person. This is for outcomes, never for features."""
+    """Name a table of every stay, whose `unit` is the person. This is for outcomes, never for features.
+
+    The parts are left in `final_parts`.
+    """
     gate = records.gate
     facts = {table: gate.final(table, of_stays=True) for table in ("diagnoses", "procedures")}
     stays = _merge(records, "final", "person_id", gate.final("encounters", where=INPATIENT), facts)
-    records.engine.drop("final_parts", "final_part_diagnoses", "final_part_procedures")
+    records.engine.drop("final_part_diagnoses", "final_part_procedures")
     return stays
 
 
