@@ -70,6 +70,9 @@ class DuckEngine:
     def fetch(self, sql: str, **values: Any) -> pa.Table:
         return self.db.sql(_bind(sql, values)).to_arrow_table()
 
+    def columns(self, name: str) -> list[str]:
+        return self.db.sql(f"SELECT * FROM {name}").columns
+
     def drop(self, *names: str) -> None:
         for name in names:
             self.db.execute(f"DROP {self._kinds.pop(name)} {name}")

@@ -30,6 +30,8 @@ class Engine(Protocol):
     def fetch(self, sql: str, **values: Any) -> pa.Table:
         """Run a query and bring its result into memory."""
 
+    def columns(self, name: str) -> list[str]: ...
+
     def drop(self, *names: str) -> None:
         """Free tables that have served."""
 
@@ -54,3 +56,8 @@ class Steps:
 def listed(words: Iterable[str]) -> str:
     """The product's own codes as the inside of `IN (...)`. Users' text is bound instead."""
     return ", ".join(f"'{word}'" for word in words)
+
+
+def rows_of(engine: Engine, sql: str) -> list[tuple]:
+    """A small result, such as distinct codes, as Python values."""
+    return list(zip(*(column.to_pylist() for column in engine.fetch(sql).columns), strict=True))

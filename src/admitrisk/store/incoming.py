@@ -5,11 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 
-import duckdb
 import pyarrow as pa
 
 from admitrisk import codes
-from admitrisk.engine import identifier, literal
+from admitrisk.engine import Engine, identifier, literal, rows_of
 from admitrisk.store.delivery import Delivery
 from admitrisk.store.layout import DETAILS
 from admitrisk.store.schema import CODED, FACTS, SITE, TABLES
@@ -17,7 +16,7 @@ from admitrisk.store.schema import CODED, FACTS, SITE, TABLES
 
 @dataclass
 class Incoming:
-    db: duckdb.DuckDBPyConnection
+    engine: Engine
     delivery: Delivery
     number: int
     feed: str | None
@@ -34,7 +33,7 @@ class Incoming:
                 self._read(table)
 
     def _columns(self, table: str) -> list[str]:
-        return self.db.sql(f"SELECT * FROM {self.delivery.tables[table]}").columns
+        return self.engine.columns(self.delivery.tables[table])
 
     def _read(self, table: str) -> None:
         given = self._columns(table)
@@ -45,9 +44,7 @@ class Incoming:
             pairs = (f"{literal(c)}: coalesce(CAST({identifier(c)} AS VARCHAR), '')" for c in self.people_columns)
             select.append(f"CAST(MAP {{{', '.join(pairs)}}} AS {DETAILS}) AS details")
         read = f"read_{table}"
-        self.db.execute(
-            f"CREATE OR REPLACE TEMP TABLE {read} AS SELECT {', '.join(select)} FROM {self.delivery.tables[table]}"
-        )
+        self.keep(read, table, f"SELECT {', '.join(select)} FROM {self.delivery.tables[table]}")
         self.rows[table] = self._count(read)
         rows = f"(SELECT *, rowid AS position FROM {read})" if table not in FACTS else read
         unsourced = "source IS NULL AND encounter_id IS NOT NULL"
@@ -56,14 +53,18 @@ class Incoming:
                 SELECT person_id, encounter_id, min(source) AS source FROM read_encounters GROUP BY ALL
             ) e USING (person_id, encounter_id))"""
         rows = self._with_feed(table, self._mend(table, read, rows))
-        self.db.execute(f"CREATE OR REPLACE TEMP VIEW incoming_{table} AS SELECT * FROM {rows}")
+        self.engine.view(f"incoming_{table}", f"SELECT * FROM {rows}")
+
+    def keep(self, name: str, table: str, sql: str) -> None:
+        """Hold a table as it was read. Its `rowid` gives the order of its rows."""
+        self.engine.table(name, sql)
 
     def _encounters_state_sources(self) -> bool:
         """If so, a code takes its encounter's source (`claims` sorts first), or it would slip past the claims lag."""
         return "encounters" in self.delivery.tables and "source" in self._columns("encounters")
 
     def _count(self, rows: str, where: str = "true") -> int:
-        return self.db.sql(f"SELECT count(*) FROM {rows} WHERE {where}").fetchall()[0][0]
+        return self.engine.fetch(f"SELECT count(*) FROM {rows} WHERE {where}")[0][0].as_py()
 
     def _mend(self, table: str, read: str, rows: str) -> str:
         if table == "people":
@@ -89,14 +90,16 @@ class Incoming:
 
     def _translate(self, read: str, rows: str, columns: list[str], rule: Callable) -> str:
         """Apply a Python rule to each distinct value of some columns. Rows without the last one are left alone."""
-        found = self.db.sql(f"SELECT DISTINCT {', '.join(columns)} FROM {read} WHERE {columns[-1]} IS NOT NULL")
-        changed = [(*old, *new) for old in found.fetchall() if tuple(new := rule(*old)) != old]
+        found = rows_of(
+            self.engine, f"SELECT DISTINCT {', '.join(columns)} FROM {read} WHERE {columns[-1]} IS NOT NULL"
+        )
+        changed = [(*old, *new) for old in found if tuple(new := rule(*old)) != old]
         if not changed:
             return rows
         names = [*(f"old_{column}" for column in columns), *columns]
         pairs = pa.table([pa.array(values, pa.string()) for values in zip(*changed, strict=True)], names=names)
         lookup = f"{read}_{columns[-1]}"
-        self.db.register(lookup, pairs)
+        self.engine.register(lookup, pairs)
         matched = f"m.old_{columns[-1]} IS NOT NULL"
         return f"""(SELECT t.* REPLACE ({", ".join(f"if({matched}, m.{c}, t.{c}) AS {c}" for c in columns)})
             FROM {rows} t LEFT JOIN {lookup} m

@@ -40,7 +40,7 @@ class Loading:
         feed, received = feed or delivery.feed, received or delivery.received
         delivery.source = source or ("claims" if feed and self._only_claims(feed) else delivery.source)
         incoming = Incoming(
-            self.db, delivery, len(manifest.deliveries) + 1, feed, received, self._established(received)
+            self._draft.engine, delivery, len(manifest.deliveries) + 1, feed, received, self._established(received)
         )
         incoming.read()
         tables = list(incoming.rows)
@@ -108,8 +108,8 @@ class Loading:
         if "people" in tables and default not in own:
             # `people` states no source, so it goes with the rest of the extract.
             refiled = f"SELECT * REPLACE ({literal(own[0])} AS feed) FROM incoming_people"
-            self.db.execute(f"CREATE OR REPLACE TEMP TABLE refiled AS {refiled}")
-            self.db.execute("CREATE OR REPLACE TEMP VIEW incoming_people AS FROM refiled")
+            self._draft.engine.table("refiled", refiled)
+            self._draft.engine.view("incoming_people", "FROM refiled")
         return sorted(set(own).union(*found.values())) if set(tables) & set(PLAIN) else [], own
 
     def _is_first(self, table: str, feed: str) -> bool:

@@ -1,13 +1,10 @@
 """A store's tables on Spark: read from its folder, or made from a delivery of tables that are already there."""
 
-import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
 
 from admitrisk.engine.spark import SparkEngine
 from admitrisk.engine.spark_session import Compute, spark_session
@@ -46,7 +43,7 @@ def attach_delivery(engine: SparkEngine, delivery: Delivery) -> Counter[str]:
 
     The mending and the versions are the load's own code. Only distinct codes and statuses come to the driver.
     """
-    incoming = Incoming(cast(Any, _Connection(engine)), delivery, 1, feed=None, received=None, established=[])
+    incoming = _SparkIncoming(engine, delivery, 1, feed=None, received=None, established=[])
     incoming.read()
     for table in ("encounters", *CODED):
         attach_files(engine, f"held_{table}", table, [])
@@ -54,7 +51,7 @@ def attach_delivery(engine: SparkEngine, delivery: Delivery) -> Counter[str]:
             engine.table(f"incoming_{table}", f"FROM incoming_{table}")
         else:
             engine.view(f"incoming_{table}", f"SELECT * EXCLUDE (version) FROM held_{table}")
-    assign_versions(cast(Any, engine), FACTS)
+    assign_versions(engine, FACTS)
     attach_files(engine, ALIASES, ALIASES, [])
     for table in TABLES:
         if table in delivery.tables:
@@ -75,37 +72,12 @@ def _stored(table: str) -> str:
     return f"SELECT {identity}, max(basis) AS basis, min(known_date) AS known_date FROM {rows} GROUP BY {identity}"
 
 
-@dataclass(frozen=True)
-class _Result:
-    engine: SparkEngine
-    sql: str
-
-    @property
-    def columns(self) -> list[str]:
-        self.engine.view("described", self.sql)
-        return self.engine.columns("described")
-
-    def fetchall(self) -> list[tuple]:
-        return list(zip(*(column.to_pylist() for column in self.engine.fetch(self.sql).columns), strict=True))
-
-
-class _Connection:
-    """As much of a DuckDB connection as `Incoming` uses."""
-
-    def __init__(self, engine: SparkEngine) -> None:
-        self._engine, self.register = engine, engine.register
-
-    def sql(self, sql: str) -> _Result:
-        return _Result(self._engine, sql)
-
-    def execute(self, statement: str) -> None:
-        made = re.fullmatch(r"\s*CREATE (?:OR REPLACE )?TEMP (?:TABLE|VIEW) (\w+) AS\s(.*)", statement, re.DOTALL)
-        if not made:
-            raise NotImplementedError(statement)
-        name, sql = made.groups()
-        if (table := name.removeprefix("read_")) in TABLES and table not in FACTS:
+class _SparkIncoming(Incoming):
+    def keep(self, name: str, table: str, sql: str) -> None:
+        """The site's table is already stored, so a view will do."""
+        if table not in FACTS:
             # A Spark table has no row order. Where two rows disagree, the greater values, or an open end, come last.
             order = ", ".join(TABLES[table].columns)
             place = f"row_number() OVER (PARTITION BY {TABLES[table].required[0]} ORDER BY {order})"
             sql = f"SELECT *, CAST({place} AS BIGINT) AS rowid FROM ({sql}) t"
-        self._engine.view(name, sql)
+        self.engine.view(name, sql)

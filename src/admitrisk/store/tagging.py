@@ -6,14 +6,14 @@ from pathlib import Path
 import pyarrow as pa
 
 from admitrisk.codes import CodeBook
-from admitrisk.engine import Engine
+from admitrisk.engine import Engine, rows_of
 
 
 def code_book(engine: Engine, planned_lists: Path | None = None) -> CodeBook:
     """The government's code tables, with the site's own added."""
     return CodeBook(
-        code_map=_rows(engine, "SELECT system, code, to_system, to_code FROM stored_code_map ORDER BY 1, 2, 3, 4"),
-        drug_classes=_rows(
+        code_map=rows_of(engine, "SELECT system, code, to_system, to_code FROM stored_code_map ORDER BY 1, 2, 3, 4"),
+        drug_classes=rows_of(
             engine, "SELECT system, code, name, drug_class FROM stored_drug_classes ORDER BY 1, 2, 3, 4"
         ),
         planned_lists=planned_lists,
@@ -30,7 +30,7 @@ def look_up(
     engine: Engine, name: str, distinct: str, columns: dict[str, pa.DataType], rule: Callable[..., Iterable[tuple]]
 ) -> str:
     """Make the table `name` from the rows that a Python rule gives for each row of a query of distinct values."""
-    rows = [row for values in _rows(engine, distinct) for row in rule(*values)]
+    rows = [row for values in rows_of(engine, distinct) for row in rule(*values)]
     arrays = [pa.array([row[i] for row in rows], kind) for i, kind in enumerate(columns.values())]
     engine.register(name, pa.table(arrays, names=list(columns)))
     return name
@@ -51,7 +51,3 @@ def tag_codes(engine: Engine, book: CodeBook, table: str) -> str:
     name = "name" if table == "medications" else "CAST(NULL AS VARCHAR) AS name"
     columns = dict.fromkeys(["system", "code", "name", "tag"], pa.string())
     return look_up(engine, f"tags_{table}", f"SELECT DISTINCT system, code, {name} FROM stored_{table}", columns, rule)
-
-
-def _rows(engine: Engine, sql: str) -> list[tuple]:
-    return list(zip(*(column.to_pylist() for column in engine.fetch(sql).columns), strict=True))

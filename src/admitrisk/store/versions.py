@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from admitrisk.engine import DuckEngine, Steps
+from admitrisk.engine import Engine, Steps
 from admitrisk.store.schema import CODED, PLAIN
 
 SQL = Steps(__file__, "versions.sql")
@@ -20,7 +20,7 @@ def _codes(rows: dict[str, str], *extra: str) -> str:
     return " UNION ALL ".join(selects)
 
 
-def assign_versions(engine: DuckEngine, delivered: Collection[str], replace: bool = False) -> list[str]:
+def assign_versions(engine: Engine, delivered: Collection[str], replace: bool = False) -> list[str]:
     """From `incoming_<table>` and `held_<table>`, make `versioned_<table>` for encounters and the code tables.
 
     Returns the code tables in which stored codes were waiting for a claim that has now arrived. Those codes are among
@@ -28,9 +28,7 @@ def assign_versions(engine: DuckEngine, delivered: Collection[str], replace: boo
     """
     for table in ("encounters", *CODED):
         if table not in delivered:
-            engine.db.execute(
-                f"CREATE OR REPLACE TEMP VIEW incoming_{table} AS SELECT * EXCLUDE (version) FROM held_{table} LIMIT 0"
-            )
+            engine.view(f"incoming_{table}", f"SELECT * EXCLUDE (version) FROM held_{table} LIMIT 0")
     header = ", ".join(HEADER)
     engine.table("distinct_versions", SQL("distinct_versions", header=header))
     waiting = []
@@ -57,7 +55,7 @@ def assign_versions(engine: DuckEngine, delivered: Collection[str], replace: boo
     return waiting
 
 
-def count_split_corrections(engine: DuckEngine, delivered: Collection[str]) -> Counter[str]:
+def count_split_corrections(engine: Engine, delivered: Collection[str]) -> Counter[str]:
     """Claims whose header and codes changed in separate loads, where a correction cannot be told from an addition."""
     counts: Counter[str] = Counter()
     if "encounters" in delivered and "diagnoses" not in delivered:

@@ -31,7 +31,7 @@ class Asked:
     question: Question
     period: Period
     planned_lists: Path | None
-    memory: Compute  # how much, and on which engine
+    compute: Compute
 
 
 def ask(name: str, asking: Asking, defaults: dict[str, Any] | None = None) -> Asked:

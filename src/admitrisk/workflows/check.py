@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from admitrisk import progress
+from admitrisk.engine.spark_session import Compute
 from admitrisk.questions.question import HOSPITALIZATION, Question
 from admitrisk.reports.check import write_check
 from admitrisk.store import DEFAULT_STORE
@@ -33,7 +34,7 @@ def check(
     memory: str | None = None,
 ) -> Checked:
     """Measure the store. The page goes to `out`, or to `check` inside the store."""
-    with open_study(store, Question.of(HOSPITALIZATION, claims_lag=claims_lag), memory=memory) as study:
+    with open_study(store, Question.of(HOSPITALIZATION, claims_lag=claims_lag), compute=Compute(memory)) as study:
         folder = Path(out) if out else study.store.path / "check"
         check_folder(folder)
         engine, gate = study.engine, study.records.gate

@@ -36,7 +36,7 @@ def cohort(
     asked = ask(question, asking)
     if out and not isinstance(features, bool) and Path(out).resolve() == Path(features).resolve():
         raise InputError(f"--out and --features both name {out}. Give each its own file.")
-    with open_study(store, asked.question, asked.planned_lists, asked.memory) as study:
+    with open_study(store, asked.question, asked.planned_lists, asked.compute) as study:
         found = study.cohort(asked.period)
         long = _long(found.rows, study.inputs(found).features) if features else None
     rows = found.rows[["person_id", "index_date", "outcome"]]

@@ -74,7 +74,7 @@ def compare(
         raise InputError(f"--repeats must be from 1 to 100, not {repeats}.")
     check_folds(folds)
     check_folder(Path(out))
-    with open_study(store, asked.question, asked.planned_lists, asked.memory) as study:
+    with open_study(store, asked.question, asked.planned_lists, asked.compute) as study:
         cohort = study.cohort_for_models(asked.period)
         sequences = any(r.needs_sequences for r in recipes)
         sample = Sample.of(cohort, folds, study.budget.rows(sequences))

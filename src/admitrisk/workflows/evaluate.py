@@ -45,7 +45,7 @@ def evaluate(
         if target.resolve() == saved.folder.resolve():
             raise InputError(f"{target} holds the model and its own report. Name another folder.")
         folders.check_folder(target)
-    with saved.study(store, asked.question, asked.memory) as study:
+    with saved.study(store, asked.question, asked.compute) as study:
         at_home = card.population.is_in(study)
         period = card.period if at_home and asked.period == Period() else asked.period
         cohort = study.cohort_for_models(period)

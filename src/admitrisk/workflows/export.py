@@ -52,7 +52,7 @@ def study_of(request: Request) -> Iterator[Study]:
     if any(value not in (None, False, []) for key, value in request.asking.items() if key not in WITHOUT_A_MODEL):
         raise InputError("An export holds the whole store. Options that choose rows belong with `meds --model MODEL`.")
     asked = ask(READMISSION, request.asking)
-    with open_study(request.store, asked.question, asked.planned_lists, asked.memory) as study:
+    with open_study(request.store, asked.question, asked.planned_lists, asked.compute) as study:
         yield study
 
 

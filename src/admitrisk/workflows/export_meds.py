@@ -42,7 +42,7 @@ def write(folder: Path, request: Request) -> Written:
             return _data_set(folder, study, request.unmask)
     saved = SavedModel.open(request.model)
     asked = ask_of(saved, request.asking)
-    with saved.study(request.store, asked.question, asked.memory) as study:
+    with saved.study(request.store, asked.question, asked.compute) as study:
         at_home = saved.card.population.is_in(study)
         cohort = study.cohort_for_models(saved.card.period if at_home and asked.period == Period() else asked.period)
         unseen, method = unseen_rows(saved, study, cohort.rows, at_home)

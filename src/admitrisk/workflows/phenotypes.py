@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from admitrisk import progress
+from admitrisk.engine.spark_session import Compute
 from admitrisk.errors import InputError
 from admitrisk.features.inputs import Floats, Matrix, Sequences
 from admitrisk.features.labels import label
@@ -58,7 +59,7 @@ def phenotypes(
     from sklearn.cluster import KMeans
     from sklearn.manifold import TSNE
 
-    with saved.study(store, memory=memory) as study:
+    with saved.study(store, compute=Compute(memory)) as study:
         cohort = study.cohort_for_models(saved.card.period if saved.card.population.is_in(study) else Period())
         inputs = study.inputs(cohort, sequences=True)
         notes, simulated = study.store.notes, study.store.simulated or saved.card.simulated

@@ -98,11 +98,11 @@ class SavedModel:
 
     @contextmanager
     def study(
-        self, store: str | Path | Store, question: Question | None = None, memory: str | Compute | None = None
+        self, store: str | Path | Store, question: Question | None = None, compute: Compute | None = None
     ) -> Iterator[Study]:
         """Open a store with this model's own settings and code lists."""
         lists = self.folder / PLANNED_LISTS if any(name.startswith(PLANNED_LISTS) for name in self.card.files) else None
-        with open_study(store, question or self.card.question, lists, memory) as study:
+        with open_study(store, question or self.card.question, lists, compute) as study:
             then, now = self.card.code_tables, study.records.book.versions()
             if changed := sorted(name for name in then.keys() | now.keys() if then.get(name) != now.get(name)):
                 progress.warn(

@@ -54,7 +54,7 @@ def sensitivity(
     check_folds(folds)
     check_folder(Path(out))
     cells: list[Cell] = []
-    with open_study(store, asked.question, asked.planned_lists, asked.memory) as study:
+    with open_study(store, asked.question, asked.planned_lists, asked.compute) as study:
         cohort = study.cohort_for_models(asked.period)
         sample = Sample.of(cohort, folds, study.budget.rows())
         outcome, parts = sample.outcome, sample.split

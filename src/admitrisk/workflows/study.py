@@ -158,10 +158,10 @@ def open_study(
     store: str | Path | Store | Mapping[str, Any],
     question: Question,
     planned_lists: str | Path | None = None,
-    memory: str | Compute | None = None,
+    compute: Compute | None = None,
 ) -> Iterator[Study]:
     """A store that is already open keeps its engine."""
-    compute = memory if isinstance(memory, Compute) else Compute(memory)
+    compute = compute or Compute()
     opened = store if isinstance(store, Store) else open_store(store, compute)
     if compute.engine == "spark" and type(opened) is Store:
         progress.warn("This command runs on DuckDB, whatever --engine says.")

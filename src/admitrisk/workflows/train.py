@@ -49,7 +49,7 @@ def train(
     chosen, simple = recipe(model, asked.question, seed, device, options), recipe(folders.BASELINE, asked.question)
     check_folds(folds)
     folders.check_folder(folder)
-    with open_study(store, asked.question, asked.planned_lists, asked.memory) as study:
+    with open_study(store, asked.question, asked.planned_lists, asked.compute) as study:
         cohort = study.cohort_for_models(asked.period)
         sample = Sample.of(cohort, folds, study.budget.rows(chosen.needs_sequences))
         rows, outcome, parts = sample.rows, sample.outcome, sample.split

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from admitrisk import progress
+from admitrisk.engine.spark_session import Compute
 from admitrisk.errors import InputError
 from admitrisk.evaluation import auc, calibration_slope, observed_to_expected
 from admitrisk.questions.question import HOSPITALIZATION, Day, Period, day_of
@@ -55,7 +56,7 @@ def monitor(
             "monitor. Run `admitrisk score` with it first."
         )
     check_folder(folder)
-    with saved.study(opened, memory=memory) as study:
+    with saved.study(opened, compute=Compute(memory)) as study:
         complete = stated or _complete(study)
         done = [kept for kept in runs if card.question.last_day(kept.run.as_of) <= complete]
         with progress.step(f"Finding the outcomes of {len(done)} of {len(runs)} runs"):

@@ -69,7 +69,7 @@ def score(
     opened, question = open_store(store, Compute.of(memory, engine, master)), saved.card.question
     output = _checked(_Output(Path(out) if out else None, top, by, unmask), opened)
     sensitive, past = sensitive_list(opened), history.runs(opened.path)
-    with saved.study(opened, memory=memory) as study:
+    with saved.study(opened, compute=Compute(memory)) as study:
         arrived = freshness.arrivals(opened, study.records)
         notices = freshness.judge_feeds(arrived, day, [retired] if isinstance(retired, str) else retired, force)
         scored = risks(study, saved, day, unmask=True, most=history.REASONS_KEPT)
