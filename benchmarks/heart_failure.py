@@ -1,9 +1,10 @@
 """Xiao's Table 2 on the simulator's heart-failure cohort, before and after the paper's thin-and-merge procedure, and
 how well CONTENT's clusters recover the planted subtypes.
 
-usage: heart_failure.py [--people N] [--repeats N] [--only table|thinned|clusters]
+usage: heart_failure.py [--people N] [--folds K] [--repeats N] [--side] [--only table|thinned|clusters]
 
-Thinning and merging makes records noisy. It does not make them anonymous, which is why it is here and not a command.
+As in the paper, the networks see visits alone unless --side. Thinning and merging makes records noisy. It does
+not make them anonymous, which is why it is here and not a command.
 """
 
 import argparse
@@ -65,9 +66,17 @@ def thin_and_merge(db):
     return {name: db.sql(sql).df() for name, sql in tables.items()}
 
 
-def table_two(title, store, repeats):
+def table_two(title, store, given):
+    repeats, options = given.repeats, {"side": given.side}
     found = admitrisk.compare(
-        "readmission", models=MODELS, folds=5, repeats=repeats, store=store, out=store.with_name("page"), **COHORT
+        "readmission",
+        models=MODELS,
+        folds=given.folds,
+        options=options,
+        repeats=repeats,
+        store=store,
+        out=store.with_name("page"),
+        **COHORT,
     )
     first = found.models.iloc[0]
     print(f"{title} (simulated): {first['rows']:,} stays, {first['events']:,} readmissions. {found.verdict}")
@@ -109,6 +118,8 @@ def recovery(store, truth):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--people", type=int, default=185_000)
+    parser.add_argument("--folds", type=int, default=3)
+    parser.add_argument("--side", action="store_true")
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--only", choices=["table", "thinned", "clusters"])
     given = parser.parse_args()
@@ -118,10 +129,10 @@ def main():
         if given.only in (None, "clusters"):
             recovery(work / "whole", db.table("truth").df())
         if given.only in (None, "table"):
-            table_two("Whole records", work / "whole", given.repeats)
+            table_two("Whole records", work / "whole", given)
         if given.only in (None, "thinned"):
             admitrisk.load(thin_and_merge(db), store=work / "thinned")
-            table_two("Thinned and merged", work / "thinned", given.repeats)
+            table_two("Thinned and merged", work / "thinned", given)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,16 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped, as CI does")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share slow fixtures share a worker, and the slowest start first so that the workers end together."""
+    slowest = ["spark", "worklist", "workflows", "questions"]
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(folder if folder == "spark" else f"{folder}-{item.path.stem}"))
+    items.sort(key=lambda item: [*slowest, item.path.parent.name].index(item.path.parent.name))
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):

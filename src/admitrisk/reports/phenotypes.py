@@ -101,7 +101,7 @@ def _describe(found: Phenotypes, members: NDArray[np.bool_], usual: list[int]) -
     own = values[np.flatnonzero(members)]
     having, everywhere = (own > 0).sum(axis=0), (values > 0).sum(axis=0)
     lift = having / size / np.maximum(everywhere / values.shape[0], 1e-12)
-    shown = [i for i in np.flatnonzero(having >= FEWEST) if not names[i].startswith("setting:")]
+    shown = [i for i in np.flatnonzero(having >= FEWEST).tolist() if not names[i].startswith("setting:")]
     listed = [i for i in shown if i not in usual and not names[i].startswith(ROUTINE)]
     commonest = sorted(listed, key=lambda i: -having[i])[:TOP]
     diagnoses = [i for i in shown if names[i].startswith(("ccs:", "dx:")) and having[i] >= size / 3 and lift[i] > 1.5]

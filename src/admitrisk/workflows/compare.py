@@ -138,7 +138,7 @@ def _describe(study: Study, cohort: Cohort) -> dict[str, int]:
 
 
 def _figures(contender: Contender, outcome: Outcomes, person: Indices) -> dict[str, Any]:
-    runs = []
+    runs: list[dict[str, Any]] = []
     for risk in contender.risks:
         if contender.probability:
             runs.append(figures(outcome, risk, person) | {"accuracy": accuracy(outcome, risk).value})

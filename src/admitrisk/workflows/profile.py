@@ -32,5 +32,5 @@ class Profile:
             rows_per_index_date=float(f"{len(cohort) / cohort['index_date'].nunique():.3g}"),
             mean_risk=round(float(risk.mean()), 4),
             risk_deciles=np.quantile(risk, np.arange(1, 10) / 10).round(4).tolist(),
-            feature_shares={names[i]: round(float(having[i] / len(inputs)), 4) for i in common},
+            feature_shares={names[i]: round(float(having[i] / len(inputs)), 4) for i in common.tolist()},
         )

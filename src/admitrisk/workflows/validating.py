@@ -58,7 +58,7 @@ def report_on(
     heading = study.heading(cohort, tested.inputs.features, tested.method)
     heading["notes"] += notes
     heading["simulated"] |= card.simulated
-    settings = {"model_id": saved.id, "trained": str(card.trained), "admitrisk": card.version}
+    settings: dict[str, Any] = {"model_id": saved.id, "trained": str(card.trained), "admitrisk": card.version}
     settings |= study.settings(cohort, period) | {"folds": card.folds, "without_sensitive": card.without_sensitive}
     settings |= {"seed": card.fitting.seed} | card.fitting.options
     if card.recalibration:
