@@ -86,7 +86,11 @@ def model_card(validation: Validation) -> Section:
             "Missing data",
             "Nothing is imputed. A missing category is a class of its own, and no code means no condition.",
         ),
-        ("Class imbalance", "Rows are neither resampled nor reweighted by outcome."),
+        (
+            "Class imbalance",
+            "Trees, and any model of a cohort too large for memory, learn from a sample of the non-events, and their "
+            "risks are corrected for it. Other models learn from every row. Tested rows are never chosen by outcome.",
+        ),
         ("Validation", validation.method),
         ("Fairness", "Checked by subgroup above. No adjustment is made."),
         (
