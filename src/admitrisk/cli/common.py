@@ -2,8 +2,10 @@
 
 import json
 import shlex
+import sys
 from collections.abc import Iterable
 from pathlib import Path
+from subprocess import list2cmdline
 from typing import Annotated, Any
 
 import typer
@@ -21,7 +23,7 @@ ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model fo
 def command_line(*words: object, store: Path = DEFAULT_STORE) -> str:
     """A command that can be pasted into a shell, naming the store unless it is the default."""
     named = [] if store == DEFAULT_STORE else ["--store", store]
-    return shlex.join(["admitrisk", *map(str, [*words, *named])])
+    return (list2cmdline if sys.platform == "win32" else shlex.join)(["admitrisk", *map(str, [*words, *named])])
 
 
 def finish(

@@ -36,7 +36,8 @@ class SparkEngine:
 
     def parquet(self, name: str, paths: Sequence[Path]) -> None:
         # Without a scheme a cluster would look in HDFS. Hadoop expands the other characters as patterns.
-        exact = ["file://" + re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", path.resolve().as_posix()) for path in paths]
+        whole = [path.resolve().as_posix().removeprefix("/") for path in paths]  # on Windows, C:/...
+        exact = ["file:///" + re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", path) for path in whole]
         reader = self.session.read.schema(from_arrow_schema(pq.read_schema(paths[0])))
         # A site's defaults must not drop a file that cannot be read, or shift a date.
         strict = reader.options(ignoreMissingFiles=False, ignoreCorruptFiles=False, datetimeRebaseMode="CORRECTED")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from getpass import getuser
@@ -12,9 +13,10 @@ from admitrisk.worklist.database import Database, now
 
 def operator() -> str:
     """The account that runs a command."""
-    with suppress(KeyError, OSError):
+    with suppress(KeyError, OSError, ImportError):
         return f"system:{getuser()}"
-    return f"system:{os.getuid()}"  # a container's user may have no name
+    # A container's user, or a Windows service, may have no name.
+    return "system:unnamed" if sys.platform == "win32" else f"system:{os.getuid()}"
 
 
 def record(
