@@ -1,6 +1,5 @@
 """`demo`: simulate, load, train, report and list, in one go."""
 
-import shutil
 from dataclasses import dataclass
 from datetime import date, timedelta
 from importlib.util import find_spec
@@ -10,12 +9,13 @@ import pandas as pd
 
 from admitrisk import progress
 from admitrisk.errors import InputError
+from admitrisk.files import check_folder
 from admitrisk.questions.question import HOSPITALIZATION, READMISSION
 from admitrisk.simulation import simulate
 from admitrisk.store import Store
+from admitrisk.store.writing import remove_store
 from admitrisk.workflows.load import load
 from admitrisk.workflows.phenotypes import phenotypes
-from admitrisk.workflows.saved import check_folder
 from admitrisk.workflows.train import train
 from admitrisk.workflows.validating import Validated
 from admitrisk.worklist.scoring import score
@@ -70,4 +70,4 @@ def _clear_earlier_demo(folder: Path, store: Path) -> None:
     if taken and not earlier:
         raise InputError(f"{folder} holds files that are not an earlier demo's. Name another folder.")
     if (store / "store.json").exists():
-        shutil.rmtree(store)
+        remove_store(store)

@@ -1,5 +1,56 @@
-"""The one exception that callers are expected to handle."""
+"""The one exception that callers are expected to handle, and how a failure to write becomes it."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# DuckDB and SQLite give only words: the system's, SQLite's own, or those of Windows.
+_NO_ROOM_WORDS = (*map(os.strerror, _NO_ROOM), "database or disk is full", "not enough space on the disk")
 
 
 class InputError(Exception):
     """The input or the options are at fault. The message says where, what and what to do; the exit status is 2."""
+
+
+class DiskFull(InputError):
+    """Worded by `needing_room`."""
+
+    path: Path
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """Whether lack of room lies behind an error, however a library has wrapped it."""
+    while error:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            return True
+        if not isinstance(error, InputError) and any(words in str(error) for words in _NO_ROOM_WORDS):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+@contextmanager
+def needing_room(path: Path) -> Iterator[None]:
+    """Report a full disk as such. It names `path` rather than a draft inside it, unless another place was full."""
+    try:
+        yield
+    except Exception as error:
+        if not is_disk_full(error) or (isinstance(error, DiskFull) and not error.path.is_relative_to(path)):
+            raise
+        full = DiskFull(
+            f"Cannot write {path}: the disk is full, or a quota is reached.\nMake room, and run this again."
+        )
+        full.path = path
+        raise full from error
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    try:
+        with needing_room(path):
+            yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -1,8 +1,6 @@
 """`export`: the store's data for other tools, in a folder that is written whole or not at all."""
 
 import json
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -12,7 +10,10 @@ from typing import Unpack
 
 import duckdb
 
-from admitrisk.errors import InputError
+from admitrisk.errors import InputError, writing_to
+from admitrisk.files import scratch_in
+from admitrisk.files.checksums import checksum
+from admitrisk.files.private import sync_file, sync_folder
 from admitrisk.sources.exported import MARKER, WRITER
 from admitrisk.store import DEFAULT_STORE, Store
 from admitrisk.workflows.asking import Asking
@@ -66,24 +67,27 @@ def export(
     return result
 
 
-def _files(folder: Path) -> list[str]:
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir())
+def _files(folder: Path) -> dict[str, str]:
+    """Each file's checksum, by which a later export knows that nobody has changed it."""
+    paths = sorted(path for path in folder.rglob("*") if not path.is_dir())
+    return {path.relative_to(folder).as_posix(): checksum(path) for path in paths}
 
 
 def _require_replaceable(out: Path) -> None:
-    """Only an empty folder may be replaced, or an earlier export to which nothing has been added."""
+    """Only an empty folder may be replaced, or an earlier export in which nothing has been added or changed."""
     if not out.exists():
         return
     if not out.is_dir():
         raise InputError(f"{out} is a file. Give --out a new or empty folder.")
     try:
         marker = json.loads((out / MARKER).read_bytes())
-        ours = {MARKER, *marker["files"]} if marker["written_by"] == WRITER else set()
+        ours = {**marker["files"], MARKER: checksum(out / MARKER)} if marker["written_by"] == WRITER else {}
     except (OSError, ValueError, KeyError, TypeError):
-        ours = set()
-    others = (path for path in out.rglob("*") if not path.is_dir() and path.relative_to(out).as_posix() not in ours)
-    if other := next(others, None):
-        raise InputError(f"{out} holds other files, such as {other.name}. Give --out a new or empty folder.")
+        ours = {}
+    for path in out.rglob("*"):
+        name = path.relative_to(out).as_posix()
+        if path.is_symlink() or not (path.is_dir() or (name in ours and checksum(path) == ours[name])):
+            raise InputError(f"{out} holds other or changed files, such as {name}. Give --out a new or empty folder.")
 
 
 @contextmanager
@@ -91,24 +95,33 @@ def _whole_folder(out: Path) -> Iterator[Path]:
     """Yield a private folder beside `out`, which takes its place once the block has finished."""
     target = out.resolve()
     try:
-        _require_replaceable(out)
-        if Path.cwd().is_relative_to(target):
-            raise InputError(f"{out} is the folder that you are in, which an export would replace. Name a new one.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        work = Path(tempfile.mkdtemp(dir=target.parent, prefix=f".{target.name[:40]}-"))
-        draft, earlier = work / "new", work / "old"
-        try:
-            draft.mkdir()
-            yield draft
-            for path in [draft, *draft.rglob("*")]:
-                path.chmod(0o700 if path.is_dir() else 0o600)
+        with writing_to(out):
             _require_replaceable(out)
-            if target.exists():
-                target.rename(earlier)
-            draft.rename(target)
-        finally:
-            if earlier.exists() and not target.exists():
-                earlier.rename(target)
-            shutil.rmtree(work, ignore_errors=True)
-    except (OSError, duckdb.IOException) as error:
-        raise InputError(f"Cannot write {out}: {getattr(error, 'strerror', None) or error}.") from error
+            if Path.cwd().is_relative_to(target):
+                raise InputError(f"{out} is the folder that you are in, which an export would replace. Name a new one.")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with scratch_in(target.parent) as work:
+                (work / "new").mkdir()
+                yield work / "new"
+                _seal(work / "new")
+                _require_replaceable(out)
+                _swap(work / "new", target, work / "old")
+    except duckdb.IOException as error:
+        raise InputError(f"Cannot write {out}: {error}.") from error
+
+
+def _seal(draft: Path) -> None:
+    for path in [draft, *draft.rglob("*")]:
+        path.chmod(0o700 if path.is_dir() else 0o600)
+        (sync_folder if path.is_dir() else sync_file)(path)
+
+
+def _swap(draft: Path, target: Path, earlier: Path) -> None:
+    try:
+        if target.exists():
+            target.rename(earlier)
+        draft.rename(target)
+    finally:
+        if earlier.exists() and not target.exists():
+            earlier.rename(target)
+    sync_folder(target.parent)

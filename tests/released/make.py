@@ -1,10 +1,9 @@
 """Keep what a user of this release would have stored, from simulated data: `python tests/released/make.py NAME`.
 
-Run it once for each new format version, and never again for an old one.
+It replaces the folder of that name. Run it for a new format version, and never again once that has been released.
 """
 
 import shutil
-import subprocess
 import sys
 import tempfile
 from datetime import date
@@ -13,32 +12,61 @@ from pathlib import Path
 import pandas as pd
 
 import admitrisk
+from admitrisk.models import registry
+from admitrisk.store.schema import PLAIN
+from admitrisk.worklist import accounts, database, history, outreach
 
-MODELS = ("paper", "logistic", "ensemble", "content")
+AS_OF = "2025-06-01"
+TREES = {"most_trees": 4}
+NETWORK = {"embedding": 4, "epochs": 2}
+OPTIONS = {
+    **dict.fromkeys(["boosted", "ensemble"], TREES),
+    **dict.fromkeys(["gru", "gru-word2vec", "retain"], NETWORK | {"hidden": 4, "side": False}),
+    **dict.fromkeys(["word2vec-lr", "med2vec-lr"], NETWORK | {"side": False}),
+    "content": NETWORK | {"hidden": 4, "topics": 2, "inference": 4},
+}
+READMISSION = ("lace", "hospital", "retain")
 
-folder = Path(__file__).parent / sys.argv[1]
-store = folder / "store"
-folder.mkdir()
+
+def few_people(data):
+    """The first forty, and those discharged in the month before the list."""
+    tables = {name: pd.read_csv(data / f"{name}.csv", dtype=str, keep_default_na=False) for name in PLAIN}
+    stays = tables["encounters"].query(f"setting == 'inpatient' and '2025-05-01' < end_date < '{AS_OF}'")
+    ids = {*tables["people"]["person_id"][:40], *stays["person_id"]}
+    return {name: rows[rows["person_id"].isin(ids)] for name, rows in tables.items()}
+
+
+def make(work):
+    """The models learn from a larger store than the one that is kept."""
+    admitrisk.simulate(work / "data", 1500, 3, end=date(2025, 6, 30))
+    admitrisk.load(work / "data", store=work / "training")
+    folder, risks = work / "kept", {}
+    store = folder / "store"
+    admitrisk.load(few_people(work / "data"), store=store)
+    for name in registry.NAMES:
+        question = "readmission" if name in READMISSION else "hospitalization"
+        model = admitrisk.train(
+            question, model=name, options=OPTIONS.get(name), store=work / "training", out=work / name
+        ).model
+        shutil.copytree(model.folder / model.card.weights, folder / name / model.card.weights)
+        shutil.copy(model.folder / "model.json", folder / name)
+        risks[name] = admitrisk.score(folder / name, store=store, as_of=AS_OF).set_index("person_id")["risk"]
+    pd.DataFrame(risks).sort_index().to_csv(folder / "risks.csv", lineterminator="\n")
+    for kept in history.runs(store):
+        if not kept.run.model_name.startswith(("paper", "lace")):
+            kept.path.unlink()
+    with database.opened(store) as db:
+        wanted = {"status": "enrolled", "owner": "North team", "note": "Home visit booked"}
+        outreach.change(db, ["P000002"], "nurse", wanted, version=0)
+        accounts.add_user(db, "nurse", None, limit=("clinic", "North"))
+    for lock in store.rglob("*.lock"):
+        lock.unlink()
+    (store / "tmp").rmdir()
+    return folder
+
+
 with tempfile.TemporaryDirectory() as scratch:
-    admitrisk.simulate(scratch, 400, 3, end=date(2025, 6, 30))
-    admitrisk.load(scratch, store=store)
-    Path(scratch, "statuses.csv").write_text(
-        "person_id,status,owner,note\nP000002,enrolled,North team,Home visit booked\n"
-    )
-    for name in MODELS:
-        options = (
-            {"most_trees": 10} if name == "ensemble" else {"inference": 8, "hidden": 8} if name == "content" else {}
-        )
-        admitrisk.train("hospitalization", model=name, options=options, folds=2, store=store, out=folder / name)
-        (folder / name / "report.html").unlink()
-        shutil.rmtree(folder / name / "tables")
-    lists = {name: admitrisk.score(folder / name, store=store, as_of="2025-06-01") for name in MODELS}
-    subprocess.run(
-        [sys.executable, "-m", "admitrisk", "outreach", "import", Path(scratch, "statuses.csv"), "--store", store],
-        check=True,
-    )
-pd.DataFrame({name: listed.set_index("person_id")["risk"] for name, listed in lists.items()}).to_csv(
-    folder / "risks.csv"
-)
-for lock in store.rglob("*.lock"):
-    lock.unlink()
+    made, target = make(Path(scratch)), Path(__file__).parent / sys.argv[1]
+    if (target / "risks.csv").exists():
+        shutil.rmtree(target)
+    shutil.copytree(made, target)

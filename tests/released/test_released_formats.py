@@ -7,28 +7,37 @@ import pandas as pd
 import pytest
 
 import admitrisk
-from admitrisk.worklist import database, history, outreach
+from admitrisk.models import registry
+from admitrisk.worklist import accounts, database, history, outreach
 
 RELEASED = sorted(path.parent for path in Path(__file__).parent.glob("*/risks.csv"))
+MODELS = [card.parent for folder in RELEASED for card in sorted(folder.glob("*/model.json"))]
 
 
-@pytest.fixture(params=RELEASED, ids=lambda path: path.name)
-def released(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "copy")
+def test_a_model_of_every_kind_is_kept():
+    assert {model.name for model in MODELS} == set(registry.NAMES)
 
 
-def test_each_model_gives_the_risks_that_it_gave(released):
-    pytest.importorskip("torch")
-    for name, risks in pd.read_csv(released / "risks.csv", index_col="person_id").items():
-        listed = admitrisk.score(released / name, store=released / "store", as_of="2025-06-01")
-        assert listed.set_index("person_id")["risk"].to_dict() == pytest.approx(risks.to_dict(), abs=1e-5)
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_model_gives_the_risks_that_it_gave(model, tmp_path):
+    if registry.needs_sequences(model.name):
+        pytest.importorskip("torch")
+    risks = pd.read_csv(model.parent / "risks.csv", index_col="person_id")[model.name].dropna()
+    assert risks.nunique() > 1
+    listed = admitrisk.score(model, store=shutil.copytree(model.parent / "store", tmp_path / "s"), as_of="2025-06-01")
+    assert listed.set_index("person_id")["risk"].to_dict() == pytest.approx(risks.to_dict(), abs=1e-5)
 
 
-def test_runs_and_outreach_notes_are_still_there_after_a_load(released):
-    store = released / "store"
+@pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.name)
+def test_runs_outreach_and_accounts_are_still_there_after_a_load(released, tmp_path):
+    store = shutil.copytree(released / "store", tmp_path / "store")
     admitrisk.load({"people": pd.DataFrame({"person_id": ["new"], "birth_date": ["1950-01-01"]})}, store=store)
-    assert [str(kept.run.as_of) for kept in history.runs(store)] == ["2025-06-01"] * 4
+    risks, runs = pd.read_csv(released / "risks.csv", index_col="person_id"), history.runs(store)
+    assert [kept.run.question.name for kept in runs] == ["hospitalization", "readmission"]
+    for kept, name in zip(runs, ["paper", "lace"], strict=True):
+        scored = kept.table().to_pandas().set_index("person_id")["risk"]
+        assert scored.to_dict() == pytest.approx(risks[name].dropna().to_dict())
     with database.opened(store) as db:
-        found = outreach.read(db, ["P000002"])
-    assert (found.status, found.owner) == ("enrolled", "North team")
-    assert "Home visit booked" in repr(found)
+        found, user = outreach.read(db, ["P000002"]), accounts.existing(db, accounts.USER, "nurse")
+    assert (found.status, found.owner, found.changes[0]["note"]) == ("enrolled", "North team", "Home visit booked")
+    assert "North" in accounts.rights(user)

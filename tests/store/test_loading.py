@@ -222,7 +222,7 @@ def test_a_correction_split_over_two_loads_is_named(site):
 def test_a_store_that_lost_a_file_says_so(site):
     site.load(encounters=STAYS)
     next((site.store / "data").glob("encounters-*")).unlink()
-    with pytest.raises(InputError, match="restore the store from a backup"):
+    with pytest.raises(InputError, match="Restore the store from a backup"):
         site.outcomes()
 
 

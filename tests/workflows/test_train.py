@@ -144,16 +144,6 @@ def test_too_few_events_is_a_refusal_and_leaves_no_model(site, tmp_path):
     assert not (tmp_path / "m").exists()
 
 
-def test_a_changed_or_later_model_folder_is_refused(trained, tmp_path):
-    folder = shutil.copytree(trained.model.folder, tmp_path / "model")
-    (folder / next(iter(trained.model.card.files))).write_text("{}")
-    with pytest.raises(InputError, match="is missing or has changed"):
-        SavedModel.open(folder)
-    (folder / "model.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match=r"model format 2.*Upgrade"):
-        SavedModel.open(folder)
-
-
 def test_train_says_whether_the_index_stay_is_seen_and_replaces_only_its_own_files(run, simulated, trained, tmp_path):
     folder = shutil.copytree(trained.model.folder, tmp_path / "model")
     (folder / "minutes.txt").write_text("approved")

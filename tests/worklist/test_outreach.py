@@ -144,8 +144,8 @@ def test_forget_leaves_no_byte_of_a_person_and_keeps_them_out(served, run, tmp_p
     for person, note in (("pt010", "Private words"), ("pt011", "Other words")):
         api.patch(f"/api/patients/{person}/outreach", json={"note": note})
     api.get("/api/lists/hospitalization?size=1000")
-    (served.store / "tmp" / "killed-load").mkdir()
-    (served.store / "tmp" / "killed-load" / "people.csv").write_text("pt010")
+    (served.store / "tmp" / ".admitrisk-0123456789ab").mkdir()
+    (served.store / "tmp" / ".admitrisk-0123456789ab" / "people.csv").write_text("pt010")
     reasons = {row["person_id"]: row["reasons"] for row in api.get("/api/lists/hospitalization").json()["rows"]}
 
     assert run("forget", "old-mrn-77", "--store", served.store)[0] == 0

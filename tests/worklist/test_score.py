@@ -28,7 +28,7 @@ def test_the_list_ranks_everyone_with_the_risks_that_evaluate_gives(practice, ru
     both = tested.predictions.merge(listed, on="person_id")
     assert len(both) > 100
     assert both["risk_x"].to_numpy() == pytest.approx(both["risk_y"].to_numpy(), abs=1e-9)
-    assert [path.stat().st_mode & 0o077 for path in [out, *(practice.store / "worklist").rglob("*")]] == [0] * 7
+    assert {path.stat().st_mode & 0o077 for path in [out, *(practice.store / "worklist").rglob("*")]} == {0}
 
 
 def test_a_rerun_replaces_its_run_and_changes_count_from_the_date_before(practice):
@@ -183,14 +183,6 @@ def test_readmission_lists_recent_discharges_and_says_why_if_claims_hide_them(si
         ["a", pd.Timestamp("2024-06-14"), "contacted", True]
     ]
     assert "trained on simulated data" in listed["notice"][0]
-
-
-def test_a_newer_format_is_refused(practice, monkeypatch):
-    monkeypatch.setattr(history, "FORMAT", 0)
-    monkeypatch.setattr(database, "MIGRATIONS", ())
-    for read in (history.runs, database.opened):
-        with pytest.raises(InputError, match="Upgrade admitrisk"):
-            read(practice.store)
 
 
 def test_scoring_imports_no_web_or_chart_library():

@@ -1,5 +1,6 @@
 """The command line, which only parses and prints."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -8,7 +9,7 @@ import typer
 
 from admitrisk import progress
 from admitrisk.cli import accounts, check, comparing, export, load, modelling, phenotypes, scoring, simulating, worklist
-from admitrisk.errors import InputError
+from admitrisk.errors import InputError, is_disk_full
 
 # In the order that help lists them.
 COMMANDS = (
@@ -68,8 +69,15 @@ def application() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # redirected on Windows, it cannot encode every name
     try:
         application()(arguments, prog_name="admitrisk")
     except (InputError, OSError) as error:
         typer.echo(error, err=True)
+        sys.exit(2)
+    except Exception as error:
+        if not is_disk_full(error):
+            raise
+        typer.echo("A disk is full, or a quota is reached. Make room, and run this again.", err=True)
         sys.exit(2)

@@ -11,7 +11,7 @@ from admitrisk.models.protocol import Fitting
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    path.write_text(json.dumps(content, indent=1, allow_nan=False), encoding="utf-8")
+    path.write_text(json.dumps(content, indent=1, allow_nan=False), encoding="utf-8", newline="\n")
 
 
 @contextmanager

@@ -14,6 +14,7 @@ import pyarrow.parquet
 
 from admitrisk.errors import InputError
 from admitrisk.files import private_file, private_folder
+from admitrisk.files.scratch import PREFIX
 from admitrisk.store import schema
 
 SETTINGS_FILE = "simulation.json"
@@ -99,7 +100,7 @@ def _earlier_files(folder: Path) -> set[str]:
     if not folder.exists():
         return set()
     try:
-        present = {path.name for path in folder.iterdir()}
+        present = {path.name for path in folder.iterdir() if not path.name.startswith(PREFIX)}
     except OSError as error:
         raise InputError(f"Cannot write into {folder}: {error.strerror}. Give a new or empty folder.") from error
     settings = read_settings(folder)

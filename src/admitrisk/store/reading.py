@@ -1,6 +1,5 @@
 """Opening a store."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from admitrisk.engine import DuckEngine, connect
-from admitrisk.errors import InputError
-from admitrisk.files import private_folder
+from admitrisk.errors import InputError, needing_room
+from admitrisk.files import private_folder, scratch_in
 from admitrisk.store.layout import attach
 from admitrisk.store.manifest import Manifest
 
@@ -25,7 +24,7 @@ class Store:
 
     def __init__(self, path: str | Path = DEFAULT_STORE) -> None:
         self.path = Path(path)
-        self.manifest = Manifest.read(self.path)
+        self.manifest = _verified(self.path)
 
     @property
     def simulated(self) -> bool:
@@ -36,13 +35,16 @@ class Store:
         return list(dict.fromkeys(note for receipt in self.manifest.deliveries for note in receipt.notes))
 
     @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A working folder inside the store, so that patient data goes nowhere else."""
+        with needing_room(self.path), scratch_in(private_folder(self.path / "tmp")) as folder:
+            yield folder
+
+    @contextmanager
     def engine(self, memory: str | None = None) -> Iterator[DuckEngine]:
         """An engine on which each table is `stored_<table>`. Work that outgrows memory spills inside the store."""
         try:
-            with (
-                tempfile.TemporaryDirectory(dir=private_folder(self.path / "tmp")) as spill,
-                closing(DuckEngine(connect(Path(spill), memory))) as engine,
-            ):
+            with self.scratch() as spill, closing(DuckEngine(connect(spill, memory))) as engine:
                 attach(engine, self.path, self.manifest)
                 yield engine
         except duckdb.OutOfMemoryException as error:
@@ -62,3 +64,15 @@ class Store:
         ).to_pandas()
         wide = entries.pivot(index="person_id", columns="name", values="value")
         return wide.reindex(columns=self.manifest.people_columns).astype("str").rename_axis(columns=None)
+
+
+def _verified(store: Path) -> Manifest:
+    while True:
+        manifest = Manifest.read(store)
+        try:
+            manifest.verify(store)
+        except InputError:
+            if Manifest.read(store) == manifest:  # otherwise a change removed the file meanwhile
+                raise
+        else:
+            return manifest

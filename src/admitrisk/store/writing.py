@@ -1,25 +1,25 @@
 """Changing a store, all or nothing: new files are written beside the old, then the manifest is replaced."""
 
 import copy
-import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from admitrisk import progress
 from admitrisk.engine import DuckEngine, connect, literal
-from admitrisk.errors import InputError
-from admitrisk.files import private_folder
-from admitrisk.store import manifest as manifests
+from admitrisk.errors import InputError, needing_room
+from admitrisk.files import clear_abandoned, private_folder, scratch_in
+from admitrisk.files.checksums import checksum
+from admitrisk.files.private import replace, sync_file, sync_folder
 from admitrisk.store.layout import attach_files, stored_columns
-from admitrisk.store.manifest import Manifest
+from admitrisk.store.manifest import NAME, UNBORN, Manifest, data_files, refuse_if_lost
 
 LOCK = "store.lock"
+_PARTS = {NAME, UNBORN, LOCK, "data", "tmp", "set-aside", "worklist", "check"}
 
 
 class Draft:
@@ -48,8 +48,6 @@ class Draft:
         columns = ", ".join(f"CAST({column} AS {kind}) AS {column}" for column, kind in stored_columns(table).items())
         ((count,),) = self.db.execute(f"COPY (SELECT {columns} FROM ({rows})) TO {literal(target)}").fetchall()
         target.chmod(0o600)
-        with target.open("rb+") as file:
-            os.fsync(file.fileno())
         names = (self.files(table, feed) if append else []) + ([name] if count else [])
         feeds = self.manifest.files.setdefault(table, {})
         feeds[feed] = names
@@ -62,35 +60,82 @@ class Draft:
 def drafting(path: Path, memory: str | None = None) -> Iterator[Draft]:
     """Lock the store, creating it if need be, and commit the draft if the block finishes."""
     created = not path.exists()
-    ours = {LOCK, "data", "tmp"}
-    if not created and not (path / manifests.NAME).exists():
-        if not path.is_dir() or any(entry.name not in ours for entry in path.iterdir()):
-            raise InputError(
-                f"{path} is not an admitrisk store, and is not an empty folder. Name another with --store."
-            )
-        path.chmod(0o700)
-    with ExitStack() as stack:
-        stack.enter_context(_locked(private_folder(path)))
-        exists = (path / manifests.NAME).exists()
-        before = Manifest.read(path) if exists else Manifest()
-        present = {file.name for file in private_folder(path / "data").iterdir()}
-        try:
-            with (
-                tempfile.TemporaryDirectory(dir=private_folder(path / "tmp")) as scratch,
-                closing(DuckEngine(connect(Path(scratch, "spill"), memory))) as engine,
-            ):
-                draft = Draft(path, copy.deepcopy(before), engine, Path(scratch))
-                yield draft
-            draft.manifest.write(path)
-        except BaseException:
-            # An interrupt may come just after the commit, so the manifest on disk says what must stay.
-            if (path / manifests.NAME).exists():
-                _sweep(path, present | set(Manifest.read(path).names()))
-            else:
-                stack.close()
-                _remove_unborn(path, created)
-            raise
-        _sweep(path, {*draft.manifest.names(), *([] if draft.purge else before.names())})
+    if not created:
+        _require_store_or_empty(path)
+    try:
+        with needing_room(path), _locked(private_folder(path)):
+            before = _whole(path)
+            try:
+                if not (path / NAME).exists():
+                    _mark_unborn(path)
+                _sweep(path)
+                private_folder(path / "data")
+                with (
+                    scratch_in(private_folder(path / "tmp")) as scratch,
+                    closing(DuckEngine(connect(scratch / "spill", memory))) as engine,
+                ):
+                    draft = Draft(path, copy.deepcopy(before), engine, scratch)
+                    yield draft
+                _commit(draft, before)
+            except BaseException:
+                _abandon(path)
+                raise
+            if (held := _sweep(path)) and draft.purge:
+                raise InputError(f"{held[0]} holds erased rows and is open in another program. Close it, and rerun.")
+    finally:
+        if created:
+            with suppress(OSError):  # it is not empty
+                path.rmdir()
+
+
+def remove_store(path: Path) -> None:
+    """Remove a whole store in one step, unless it holds a file of somebody's own."""
+    clear_abandoned(path)
+    others = [entry for entry in path.iterdir() if entry.name not in _PARTS]
+    if others := others or sorted(set((path / "data").glob("*")) - set(data_files(path))):
+        raise InputError(f"{others[0]} would be lost with the store. Move it, or name another folder.")
+    with scratch_in(path.parent) as scratch:
+        path.rename(scratch / path.name)
+
+
+def _require_store_or_empty(path: Path) -> None:
+    refuse_if_lost(path)
+    names = {entry.name for entry in path.iterdir()} if path.is_dir() else {path.name}
+    if not path.is_dir() or (names - {LOCK} and not names & {NAME, UNBORN} and not (path / NAME).exists()):
+        raise InputError(f"{path} is not an admitrisk store, and is not an empty folder. Name another with --store.")
+
+
+def _whole(path: Path) -> Manifest:
+    """A damaged store is refused before anything in it is touched, or its damage would pass into new files."""
+    if (path / NAME).exists():
+        manifest = Manifest.read(path)
+        manifest.verify(path)
+        return manifest
+    _require_store_or_empty(path)
+    return Manifest()
+
+
+def _mark_unborn(path: Path) -> None:
+    path.chmod(0o700)
+    (path / UNBORN).touch(mode=0o600)
+    sync_folder(path)
+    sync_folder(path.parent)
+
+
+def _commit(draft: Draft, before: Manifest) -> None:
+    path, manifest = draft.path, draft.manifest
+    names = manifest.names()
+    for name in set(names) - before.checksums.keys():
+        sync_file(path / "data" / name)
+    sync_folder(path / "data")
+    manifest.checksums = {name: before.checksums.get(name) or checksum(path / "data" / name) for name in names}
+    manifest.replaced = [] if draft.purge else sorted(set(before.names()) - set(names))
+    if (path / NAME).exists():
+        manifest.write(path)
+    else:
+        manifest.write(path, UNBORN)
+        replace(path / UNBORN, path / NAME)
+        sync_folder(path)
 
 
 @contextmanager
@@ -109,17 +154,27 @@ def _locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def _sweep(path: Path, kept: set[str]) -> None:
-    for file in (path / "data").glob("*-*.parquet"):
+def _sweep(path: Path) -> list[Path]:
+    """Remove the data files that the manifest on disk has no use for. Returns any that Windows holds open."""
+    refuse_if_lost(path)
+    manifest = Manifest.read(path) if (path / NAME).exists() else Manifest()
+    kept, held = {*manifest.names(), *manifest.replaced}, []
+    for file in data_files(path):
         if file.name not in kept:
-            file.unlink()
+            try:
+                file.unlink()
+            except PermissionError:
+                held.append(file)
+    return held
 
 
-def _remove_unborn(path: Path, created: bool) -> None:
-    _sweep(path, set())
-    for folder in ("data", "tmp"):
-        if not any((path / folder).iterdir()):
-            (path / folder).rmdir()
-    (path / LOCK).unlink(missing_ok=True)
-    if created:
-        shutil.rmtree(path, ignore_errors=True)
+def _abandon(path: Path) -> None:
+    """An interrupt may come just after the commit, so what is on disk says what must stay."""
+    if not _sweep(path) and not (path / NAME).exists():
+        shutil.rmtree(path / "tmp", ignore_errors=True)
+        clear_abandoned(path)
+        with suppress(OSError):
+            (path / "data").rmdir()
+        with suppress(OSError):
+            (path / UNBORN).unlink(missing_ok=True)
+            (path / LOCK).unlink()

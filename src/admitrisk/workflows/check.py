@@ -5,6 +5,7 @@ from pathlib import Path
 
 from admitrisk import progress
 from admitrisk.engine.spark_session import Compute
+from admitrisk.files import Output
 from admitrisk.questions.question import HOSPITALIZATION, Question
 from admitrisk.reports.check import write_check
 from admitrisk.store import DEFAULT_STORE
@@ -12,7 +13,6 @@ from admitrisk.store.feeds import feeds
 from admitrisk.store.gate import CLAIMS_LAG
 from admitrisk.store.health import Health, Overlap
 from admitrisk.store.oddities import count_unmapped, count_unused
-from admitrisk.workflows.saved import check_folder
 from admitrisk.workflows.study import open_study
 
 
@@ -35,13 +35,12 @@ def check(
 ) -> Checked:
     """Measure the store. The page goes to `out`, or to `check` inside the store."""
     with open_study(store, Question.of(HOSPITALIZATION, claims_lag=claims_lag), compute=Compute(memory)) as study:
-        folder = Path(out) if out else study.store.path / "check"
-        check_folder(folder)
+        output = Output(out or study.store.path / "check", "check", "check.html")
         engine, gate = study.engine, study.records.gate
         with progress.step("Checking the store"):
             unmapped = count_unmapped(engine, study.records.book, people=True)
             health = Health.of(gate, study.store.manifest, feeds(gate), unmapped, Overlap.of(engine))
             unused = dict(count_unused(engine))
             people = engine.fetch("SELECT count(*) FROM persons")[0][0].as_py()
-    page = write_check(health, unused, study.store.notes, study.store.simulated, folder)
+    page = output.write(lambda draft: write_check(health, unused, study.store.notes, study.store.simulated, draft))
     return Checked(people, health, health.findings(), unused, page, study.store.simulated)

@@ -1,6 +1,6 @@
 """`compare`: models, and scores that the site already has, side by side on the same rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -12,17 +12,17 @@ from admitrisk.errors import InputError
 from admitrisk.evaluation import accuracy, figures
 from admitrisk.features.inputs import Floats, Indices, Inputs
 from admitrisk.features.sequences import count_visits
+from admitrisk.files import Output
 from admitrisk.models.protocol import Outcomes
 from admitrisk.questions.cohorts import Cohort, some_rows
 from admitrisk.questions.question import HOSPITALIZATION, READMISSION
-from admitrisk.reports.comparison import verdict, write_comparison
+from admitrisk.reports.comparison import TABLES, verdict, write_comparison
 from admitrisk.reports.evidence import Comparison, Contender
 from admitrisk.store import DEFAULT_STORE
 from admitrisk.workflows.asking import Asking, ask
 from admitrisk.workflows.fitting import Options, Recipe, held_out_risks, recipe
 from admitrisk.workflows.own_scores import own_score
 from admitrisk.workflows.sampling import Sample
-from admitrisk.workflows.saved import check_folder
 from admitrisk.workflows.splits import FEWEST_TEST_EVENTS, Split, check_folds
 from admitrisk.workflows.study import Study, open_study
 
@@ -50,7 +50,7 @@ def compare(
     out: str | Path,
     models: Iterable[str] | str | None = None,
     scores: Iterable[Scores] | Scores | None = None,
-    store: str | Path = DEFAULT_STORE,
+    store: str | Path | Mapping[str, Any] = DEFAULT_STORE,
     folds: int | None = None,
     repeats: int = 1,
     seed: int = 0,
@@ -73,7 +73,7 @@ def compare(
     if not 1 <= repeats <= 100:
         raise InputError(f"--repeats must be from 1 to 100, not {repeats}.")
     check_folds(folds)
-    check_folder(Path(out))
+    output = Output(out, "compare", "compare.html", tables=TABLES)
     with open_study(store, asked.question, asked.planned_lists, asked.compute) as study:
         cohort = study.cohort_for_models(asked.period)
         sequences = any(r.needs_sequences for r in recipes)
@@ -102,7 +102,8 @@ def compare(
     counts = cohort.counts()
     counts |= {"tested_rows": len(tested), "tested_events": int(outcome[tested].sum())}
     table = pd.DataFrame([_figures(contender, outcome[tested], person) | counts for contender in contenders])
-    return Compared(table, " ".join(verdict(comparison)), write_comparison(comparison, Path(out)), comparison.simulated)
+    page = output.write(lambda draft: write_comparison(comparison, draft))
+    return Compared(table, " ".join(verdict(comparison)), page, comparison.simulated)
 
 
 def _scored_by_all(own: list[tuple[str, Floats]], tested: Indices, outcome: Outcomes) -> Indices:

@@ -1,6 +1,7 @@
 """`evaluate`: a saved model's figures and report on another store or period."""
 
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -10,9 +11,10 @@ import pandas as pd
 from admitrisk.errors import InputError
 from admitrisk.evaluation import Tier
 from admitrisk.features.inputs import Indices
-from admitrisk.files import write_csv
+from admitrisk.files import Output, write_csv
 from admitrisk.models.calibration import Calibration
 from admitrisk.questions.question import Period
+from admitrisk.reports.validation import TABLES
 from admitrisk.store import DEFAULT_STORE
 from admitrisk.workflows import saved as folders
 from admitrisk.workflows.asking import Asked, Asking, ask
@@ -44,7 +46,8 @@ def evaluate(
     for target in (folder, *([Path(recalibrate)] if recalibrate else [])):
         if target.resolve() == saved.folder.resolve():
             raise InputError(f"{target} holds the model and its own report. Name another folder.")
-        folders.check_folder(target)
+    output = Output(folder, "evaluate", folders.REPORT, tables=[f"tables/{name}" for name in TABLES])
+    adjusted = folders.model_output(recalibrate) if recalibrate else None
     with saved.study(store, asked.question, asked.compute) as study:
         at_home = card.population.is_in(study)
         period = card.period if at_home and asked.period == Period() else asked.period
@@ -54,30 +57,21 @@ def evaluate(
             unseen = unseen[some_people(cohort.rows.iloc[unseen], most)]
             method += " To fit in memory, a random share of those people was taken."
         inputs = study.inputs(cohort, only=unseen, sequences=saved.needs_sequences)
-        tested = Tested(
-            cohort.rows.iloc[unseen], inputs, saved.predict(inputs), saved.baseline().predict(inputs), method
-        )
-        if recalibrate:
-            _recalibrate(saved, study, cohort.rows, tested, Path(recalibrate))
+        tested = Tested(cohort.rows.iloc[unseen], inputs, saved.predict(inputs), saved.baseline.predict(inputs), method)
+        if adjusted:
+            _recalibrate(saved, study, cohort.rows, tested, adjusted)
         notes = []
         if card.recalibrated_on and card.recalibrated_on.is_in(study):
             notes.append(
                 "The model was recalibrated on these people, so over the same dates its calibration flatters it."
             )
-        result = report_on(
-            study,
-            cohort,
-            period,
-            saved,
-            tested,
-            tested.figures(),
-            folder,
-            notes=notes,
-            in_time="It is in the model's own report, or evaluate the model on dates after its training outcomes.",
-        )
+        later = "It is in the model's own report, or evaluate the model on dates after its training outcomes."
+        with output.drafting() as draft:
+            shown = tested.figures()
+            result = report_on(study, cohort, period, saved, tested, shown, draft, notes=notes, in_time=later)
     if predictions:
         write_csv(result.predictions, Path(predictions))
-    return result
+    return replace(result, report=folder / folders.REPORT)
 
 
 def ask_of(saved: SavedModel, asking: Asking) -> Asked:
@@ -116,7 +110,7 @@ def unseen_rows(saved: SavedModel, study: Study, rows: pd.DataFrame, at_home: bo
     return chosen, method
 
 
-def _recalibrate(saved: SavedModel, study: Study, rows: pd.DataFrame, tested: Tested, folder: Path) -> None:
+def _recalibrate(saved: SavedModel, study: Study, rows: pd.DataFrame, tested: Tested, output: Output) -> None:
     if lack := shortage(tested.rows):
         raise InputError(f"Cannot recalibrate. {lack}")
     card = saved.card
@@ -135,6 +129,5 @@ def _recalibrate(saved: SavedModel, study: Study, rows: pd.DataFrame, tested: Te
         profile=Profile.of(rows, tested.inputs, line.risk(log_odds(tested.risk))),
         simulated=card.simulated or study.store.simulated,
     )
-    with folders.weights_draft(folder) as draft:
-        folders.copy_files(saved.folder, list(card.files), draft)
-        folders.publish(draft, adjusted, folder)
+    with output.drafting() as draft:
+        folders.save(draft, adjusted, partial(folders.copy_files, saved.folder / card.weights, list(card.files)))

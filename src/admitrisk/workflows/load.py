@@ -16,7 +16,7 @@ import duckdb
 
 from admitrisk import progress
 from admitrisk.errors import InputError
-from admitrisk.files import private_folder
+from admitrisk.files import private_file, private_folder, scratch_in
 from admitrisk.sources import Context, Input, damage, find_inputs
 from admitrisk.sources.context import ReadAgain
 from admitrisk.sources.database import database_tables, is_url
@@ -124,11 +124,12 @@ def load(
             schema=schema,
             memory=memory,
         )
-        try:
-            result = _load(request, thorough=False)
-        except ReadAgain:
-            progress.say("Some rows need a closer look, so the files are being read again ...")
-            result = _load(request, thorough=True)
+        with ExitStack() as after:
+            try:
+                result = _load(request, after, thorough=False)
+            except ReadAgain:
+                progress.say("Some rows need a closer look, so the files are being read again ...")
+                result = _load(request, after, thorough=True)
     except InputError as error:
         what, _, advice = str(error).partition("\n")
         raise InputError(f"{what}\nNothing was loaded. {advice}".rstrip()) from error.__cause__
@@ -161,7 +162,7 @@ def _encoding(name: str | None) -> str | None:
     return name
 
 
-def _load(request: _Request, thorough: bool) -> LoadResult:
+def _load(request: _Request, after: ExitStack, thorough: bool) -> LoadResult:
     with loading(request.store, request.memory) as load, ExitStack() as databases:
         context = Context(
             load.db, load.scratch, skip_bad_rows=request.skip_bad_rows, date_order=request.date_order, thorough=thorough
@@ -177,14 +178,19 @@ def _load(request: _Request, thorough: bool) -> LoadResult:
             raise context.explain(error) from None
         if not receipts:
             raise InputError("The files hold no patient data.")
-        # The scratch folder goes before the commit, and a failed load must leave nothing in the store.
-        aside = context.aside_file.replace(load.scratch.with_suffix(".csv")) if context.set_aside else None
+        # The load's own scratch folder goes before the commit, and a failed load must leave nothing in the store.
+        aside = None
+        if context.set_aside:
+            aside = context.aside_file.replace(after.enter_context(scratch_in(load.scratch.parent)) / "rows.csv")
     result = _summary(request.store, receipts, context)
     if aside:
-        aside.chmod(0o600)
-        _without_the_forgotten(aside, Store(request.store).manifest)
-        folder = private_folder(request.store / SET_ASIDE)
-        result.set_aside_file = aside.replace(folder / f"delivery-{receipts[-1].number}.csv")
+        try:
+            path = private_folder(request.store / SET_ASIDE) / f"delivery-{receipts[-1].number}.csv"
+            with private_file(path) as draft:
+                _without_the_forgotten(aside.replace(draft), Manifest.read(request.store))
+            result.set_aside_file = path
+        except InputError as error:
+            result.warnings.append(f"The rows were loaded, but those set aside could not be kept. {error}")
     return result
 
 

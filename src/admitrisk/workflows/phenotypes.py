@@ -13,12 +13,12 @@ from admitrisk.engine.spark_session import Compute
 from admitrisk.errors import InputError
 from admitrisk.features.inputs import Floats, Matrix, Sequences
 from admitrisk.features.labels import label
-from admitrisk.files import write_csv
+from admitrisk.files import Output, write_csv
 from admitrisk.questions.question import READMISSION, Period
 from admitrisk.reports.phenotypes import Phenotypes, write_phenotypes
 from admitrisk.reports.suppression import FEWEST
 from admitrisk.store import DEFAULT_STORE
-from admitrisk.workflows.saved import SavedModel, check_folder
+from admitrisk.workflows.saved import SavedModel
 
 if TYPE_CHECKING:
     from admitrisk.models.neural.model import ContentModel
@@ -55,7 +55,7 @@ def phenotypes(
         )
     if clusters < 2 or not 0 <= seed < 2**32:
         raise InputError("--clusters must be at least 2, and --seed must not be negative.")
-    check_folder(folder)
+    output = Output(out, "phenotypes", "phenotypes.html", tables=("clusters", "vectors", "concepts", "neighbours"))
     from sklearn.cluster import KMeans
     from sklearn.manifold import TSNE
 
@@ -91,8 +91,6 @@ def phenotypes(
         "concepts": pd.DataFrame({"token": tokens, "label": list(map(label, tokens))}).join(_columns(embeddings)),
         "neighbours": _neighbours(tokens, embeddings),
     }
-    for name, table in tables.items():
-        write_csv(table, folder / f"{name}.csv")
     assert latest.sequences
     found = Phenotypes(
         outcome_name="readmissions" if saved.card.question.name == READMISSION else "windows with an admission",
@@ -106,8 +104,12 @@ def phenotypes(
         notes=notes,
         simulated=simulated,
     )
+    with output.drafting() as draft:
+        for name, table in tables.items():
+            write_csv(table, draft / f"{name}.csv")
+        page = folder / write_phenotypes(found, draft).name
     files = [folder / f"{name}.csv" for name in tables]
-    return Found(**tables, page=write_phenotypes(found, folder), files=files, simulated=simulated)
+    return Found(**tables, page=page, files=files, simulated=simulated)
 
 
 def _columns(vectors: Floats) -> pd.DataFrame:

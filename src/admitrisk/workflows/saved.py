@@ -1,12 +1,15 @@
-"""The model folder: `model.json` and plain weight files. It holds no person, so it can be shared."""
+"""The model folder: `model.json` and plain weight files. It holds no person, so it can be shared.
+
+The weights lie in a folder named after their contents, so new ones never touch the old, and replacing `model.json` is
+the one step that changes the model.
+"""
 
 import hashlib
 import json
 import shutil
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
@@ -20,6 +23,8 @@ from admitrisk.engine.spark_session import Compute
 from admitrisk.errors import InputError
 from admitrisk.evaluation import Tier
 from admitrisk.features.inputs import Floats, Inputs
+from admitrisk.files import Output
+from admitrisk.files.checksums import sealed, unsealed
 from admitrisk.models import registry
 from admitrisk.models.calibration import Calibration
 from admitrisk.models.protocol import Fitting, Model
@@ -32,8 +37,10 @@ from admitrisk.workflows.study import Study, open_study
 
 FORMAT = 1
 CARD = "model.json"
+REPORT = "report.html"
 PLANNED_LISTS = "planned-lists"
 BASELINE = "baseline"
+_RESTORE = "Copy the whole folder again, or retrain."
 
 
 @dataclass(frozen=True)
@@ -58,8 +65,12 @@ class Card:
     version: str  # of admitrisk
     recalibration: Calibration | None = None
     recalibrated_on: Population | None = None
-    files: dict[str, str] = field(default_factory=dict)  # each weight file's SHA-256
+    files: dict[str, str] = field(default_factory=dict)  # each weight file's SHA-256, by its path in `weights`
     format: int = FORMAT
+
+    @property
+    def weights(self) -> str:
+        return f"weights-{_short_digest(self.files)}"
 
 
 @dataclass(frozen=True)
@@ -67,22 +78,26 @@ class SavedModel:
     folder: Path
     card: Card
     model: Model
+    baseline: Model  # age and prior admissions alone, fitted on the same people
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
         folder = Path(folder)
-        card = _read_card(folder)
-        for name, digest in card.files.items():
-            if not (folder / name).is_file() or _digest(folder / name) != digest:
-                raise InputError(f"{folder / name} is missing or has changed. Copy the whole folder again, or retrain.")
-        return cls(folder, card, registry.model_class(card.model).load(folder))
+        while True:
+            card = _read_card(folder)
+            try:
+                weights = _verified(folder, card)
+                model = registry.model_class(card.model).load(weights)
+                return cls(folder, card, model, registry.model_class(BASELINE).load(weights / BASELINE))
+            except (InputError, OSError):
+                if _read_card(folder).files == card.files:  # otherwise `train` replaced the model meanwhile
+                    raise
 
     @property
     def id(self) -> str:
         """Equal for two folders exactly when they give the same risks, so a list can name the model that made it."""
         card = self.card
-        what = [card.files, asdict(card.question), card.recalibration and asdict(card.recalibration)]
-        return hashlib.sha256(json.dumps(what, sort_keys=True).encode()).hexdigest()[:10]
+        return _short_digest([card.files, asdict(card.question), card.recalibration and asdict(card.recalibration)])
 
     @property
     def needs_sequences(self) -> bool:
@@ -92,16 +107,13 @@ class SavedModel:
         risk = self.model.predict(inputs)
         return self.card.recalibration.risk(log_odds(risk)) if self.card.recalibration else risk
 
-    def baseline(self) -> Model:
-        """Age and prior admissions alone, fitted on the same people."""
-        return registry.model_class(BASELINE).load(self.folder / BASELINE)
-
     @contextmanager
     def study(
         self, store: str | Path | Store, question: Question | None = None, compute: Compute | None = None
     ) -> Iterator[Study]:
         """Open a store with this model's own settings and code lists."""
-        lists = self.folder / PLANNED_LISTS if any(name.startswith(PLANNED_LISTS) for name in self.card.files) else None
+        own_lists = any(name.startswith(PLANNED_LISTS) for name in self.card.files)
+        lists = self.folder / self.card.weights / PLANNED_LISTS if own_lists else None
         with open_study(store, question or self.card.question, lists, compute) as study:
             then, now = self.card.code_tables, study.records.book.versions()
             if changed := sorted(name for name in then.keys() | now.keys() if then.get(name) != now.get(name)):
@@ -116,21 +128,8 @@ def log_odds(risk: Floats) -> Floats:
     return logit(np.clip(risk, 1e-9, 1 - 1e-9))
 
 
-def check_folder(folder: Path) -> None:
-    """Fail before the long work, not after it, if a result cannot be written here."""
-    try:
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(f"Cannot write into {folder}: {error.strerror}. Name another folder.") from error
-
-
-@contextmanager
-def weights_draft(folder: Path) -> Iterator[Path]:
-    """A place for weight files beside their destination. `publish` moves them in."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft") as draft:
-        yield Path(draft)
+def model_output(folder: str | Path, tables: Iterable[str] = ()) -> Output:
+    return Output(folder, "train", CARD, REPORT, tables=tables)
 
 
 def copy_files(source: Path, names: list[str], target: Path) -> None:
@@ -139,41 +138,43 @@ def copy_files(source: Path, names: list[str], target: Path) -> None:
         shutil.copyfile(source / name, target / name)
 
 
-def publish(draft: Path, card: Card, folder: Path) -> SavedModel:
-    """Put the drafted files in place of an earlier model's, and leave anything else in the folder alone."""
-    files = {path.relative_to(draft).as_posix(): _digest(path) for path in sorted(draft.rglob("*")) if path.is_file()}
-    saved = TypeAdapter(Card).dump_python(card, mode="json") | {"files": files}
-    (draft / CARD).write_text(json.dumps(saved, indent=1), encoding="utf-8")
-    try:
-        stale = _read_card(folder).files.keys() - files.keys()
-    except InputError:
-        stale = set()
-    for name in [*files, CARD]:
-        (folder / name).parent.mkdir(exist_ok=True)
-        (draft / name).replace(folder / name)
-    for name in stale:
-        (folder / name).unlink(missing_ok=True)
-    return SavedModel.open(folder)
+def save(draft: Path, card: Card, write_weights: Callable[[Path], None]) -> SavedModel:
+    """Make a model folder of an empty one, and read the model back from it."""
+    weights = draft / "weights"
+    weights.mkdir()
+    write_weights(weights)
+    files = {path.relative_to(weights).as_posix(): _digest(path) for path in weights.rglob("*") if path.is_file()}
+    card = replace(card, files=dict(sorted(files.items())))
+    weights.rename(draft / card.weights)
+    (draft / CARD).write_bytes(sealed(TypeAdapter(Card).dump_python(card, mode="json")))
+    return SavedModel.open(draft)
 
 
 def _read_card(folder: Path) -> Card:
     try:
-        saved = json.loads((folder / CARD).read_text(encoding="utf-8"))
-        if saved["format"] > FORMAT:
-            raise InputError(
-                f"{folder} has model format {saved['format']}, and this admitrisk reads up to {FORMAT}. "
-                "Upgrade admitrisk."
-            )
-        card = TypeAdapter(Card).validate_python(saved)
-        if any(not (folder / name).resolve().is_relative_to(folder.resolve()) for name in card.files):
+        card = TypeAdapter(Card).validate_python(unsealed(folder / CARD, "model", FORMAT))
+        weights = (folder / card.weights).resolve()
+        if any(not (weights / name).resolve().is_relative_to(folder.resolve()) for name in card.files):
             raise ValueError("a weight file lies outside the folder")
     except OSError as error:
         raise InputError(
             f"{folder} is not a model folder: cannot read its {CARD}. Give the --out of `admitrisk train`."
         ) from error
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder / CARD} is damaged. Copy the whole folder again, or retrain.") from error
+        raise InputError(f"{folder / CARD} is damaged or has been edited. {_RESTORE}") from error
     return card
+
+
+def _verified(folder: Path, card: Card) -> Path:
+    weights = folder / card.weights
+    for name, digest in card.files.items():
+        if not (weights / name).is_file() or _digest(weights / name) != digest:
+            raise InputError(f"{weights / name} is missing or has changed. {_RESTORE}")
+    return weights
+
+
+def _short_digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def _digest(path: Path) -> str:

@@ -1,8 +1,9 @@
 """`sensitivity`: Morawski's 15 models, three sources by five sets of variables, on the same rows and outcomes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,19 +13,19 @@ from admitrisk.errors import InputError
 from admitrisk.evaluation import auc
 from admitrisk.features.inputs import Inputs
 from admitrisk.features.kinds import VARIABLES, is_lifestyle, variable_set
+from admitrisk.files import Output
+from admitrisk.models import registry
 from admitrisk.models.protocol import Outcomes
 from admitrisk.reports.evidence import Cell, Sensitivity
-from admitrisk.reports.sensitivity import answer, write_sensitivity
+from admitrisk.reports.sensitivity import TABLES, answer, write_sensitivity
 from admitrisk.store import DEFAULT_STORE
 from admitrisk.store.schema import FACTS, SOURCES
 from admitrisk.workflows.asking import Asking, ask
 from admitrisk.workflows.fitting import Recipe, held_out_risks, recipe
 from admitrisk.workflows.sampling import Sample
-from admitrisk.workflows.saved import check_folder
 from admitrisk.workflows.splits import Split, check_folds
 from admitrisk.workflows.study import Study, keeping, open_study
 
-MODELS = ("paper", "logistic", "boosted", "ensemble")
 _WORDS = {"ehr": "EHR data", "claims": "claims"}
 
 
@@ -42,17 +43,17 @@ def sensitivity(
     *,
     out: str | Path,
     model: str = "paper",
-    store: str | Path = DEFAULT_STORE,
+    store: str | Path | Mapping[str, Any] = DEFAULT_STORE,
     folds: int | None = None,
     **asking: Unpack[Asking],
 ) -> Sensitivities:
     """Each source's features are built once, and its five models take their columns from them."""
     asked = ask(question, asking)
-    if model.strip().lower() not in MODELS:
-        raise InputError(f'sensitivity cannot divide the variables of "{model}". Choose from: {", ".join(MODELS)}.')
+    if model.strip().lower() not in (models := registry.names_reading("features")):
+        raise InputError(f'sensitivity cannot divide the variables of "{model}". Choose from: {", ".join(models)}.')
     chosen = recipe(model, asked.question)
     check_folds(folds)
-    check_folder(Path(out))
+    output = Output(out, "sensitivity", "sensitivity.html", tables=TABLES)
     cells: list[Cell] = []
     with open_study(store, asked.question, asked.planned_lists, asked.compute) as study:
         cohort = study.cohort_for_models(asked.period)
@@ -79,7 +80,7 @@ def sensitivity(
         pd.DataFrame(fitted, columns=["source", "variables", "auc", "auc_ci", "training_auc"]),
         pd.DataFrame(missing, columns=["source", "variables", "reason"]),
         answer(evidence),
-        write_sensitivity(evidence, Path(out)),
+        output.write(lambda draft: write_sensitivity(evidence, draft)),
         evidence.simulated,
     )
 

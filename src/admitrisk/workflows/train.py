@@ -1,5 +1,6 @@
 """`train`: fit a model, validate it, and save it with its report."""
 
+from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +16,7 @@ from admitrisk.files import write_csv
 from admitrisk.questions.cohorts import Cohort
 from admitrisk.questions.question import HOSPITALIZATION
 from admitrisk.reports.evidence import Training
+from admitrisk.reports.validation import TABLES
 from admitrisk.store import DEFAULT_STORE
 from admitrisk.workflows import saved as folders
 from admitrisk.workflows.asking import Asked, Asking, ask
@@ -48,7 +50,7 @@ def train(
     asked, folder = ask(question, asking), Path(out)
     chosen, simple = recipe(model, asked.question, seed, device, options), recipe(folders.BASELINE, asked.question)
     check_folds(folds)
-    folders.check_folder(folder)
+    output = folders.model_output(folder, [f"tables/{name}" for name in TABLES])
     with open_study(store, asked.question, asked.planned_lists, asked.compute) as study:
         cohort = study.cohort_for_models(asked.period)
         sample = Sample.of(cohort, folds, study.budget.rows(chosen.needs_sequences))
@@ -91,21 +93,22 @@ def train(
             figures={name: np.round(figures[name], 3).tolist() for name in SHAREABLE if figures[name] is not None},
             version=version("admitrisk"),
         )
-        with folders.weights_draft(folder) as draft:
-            fitted.save(draft)
-            (draft / folders.BASELINE).mkdir()
-            baseline.save(draft / folders.BASELINE)
+
+        def write_weights(weights: Path) -> None:
+            fitted.save(weights)
+            (weights / folders.BASELINE).mkdir()
+            baseline.save(weights / folders.BASELINE)
             if asked.planned_lists:
                 lists = [f"{name}.csv" for name in CATEGORY_FILES + CODE_FILES]
-                folders.copy_files(asked.planned_lists, lists, draft / folders.PLANNED_LISTS)
-            saved = folders.publish(draft, card, folder)
+                folders.copy_files(asked.planned_lists, lists, weights / folders.PLANNED_LISTS)
 
-        counts = cohort.counts()
-        shown = figures | counts | {"tested_rows": figures["rows"], "tested_events": figures["events"]}
-        result = report_on(study, cohort, asked.period, saved, tested, shown, folder, notes=[], in_time=later)
+        shown = figures | cohort.counts() | {"tested_rows": figures["rows"], "tested_events": figures["events"]}
+        with output.drafting() as draft:
+            saved = replace(folders.save(draft, card, write_weights), folder=folder)
+            result = report_on(study, cohort, asked.period, saved, tested, shown, draft, notes=[], in_time=later)
     if predictions:
         write_csv(result.predictions, Path(predictions))
-    return result
+    return replace(result, report=folder / folders.REPORT)
 
 
 def _outcomes_through(cohort: Cohort, asked: Asked) -> date:

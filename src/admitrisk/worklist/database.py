@@ -8,12 +8,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from admitrisk.errors import InputError
+from filelock import FileLock
+
+from admitrisk.errors import InputError, needing_room
 from admitrisk.files import private_folder
+from admitrisk.files.checksums import refuse_newer
 from admitrisk.store.manifest import Manifest
+from admitrisk.worklist import row_checksums
 
 FOLDER = "worklist"
+GUARD = "guard"  # an empty file. While it is there, the database must exist and agree with its checksum
 PATIENCE = 60  # seconds to wait for another process's write
+_CANNOT_USE = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 # The file's format is the number of migrations applied. Add to the end, and never edit one that has been released.
 MIGRATIONS = (
@@ -30,6 +36,7 @@ MIGRATIONS = (
         """CREATE TABLE audit (
             id INTEGER PRIMARY KEY AUTOINCREMENT, at TEXT NOT NULL, who TEXT NOT NULL, action TEXT NOT NULL,
             detail TEXT NOT NULL, unmasked INTEGER NOT NULL, people TEXT NOT NULL)""",
+        "CREATE TABLE checksum (total INTEGER NOT NULL)",
     ),
 )
 
@@ -45,19 +52,22 @@ class Database:
         Manifest.read(store)
         self.path = private_folder(store / FOLDER) / "worklist.sqlite"
         self._turn = threading.RLock()
-        try:
+        guard = self.path.with_name(GUARD)
+        # One at a time, since SQLite does not wait for another process that is setting a new file up.
+        with needing_room(self.path), FileLock(self.path.with_suffix(".lock"), mode=0o600):
+            if guard.exists() and not (self.path.exists() and self.path.stat().st_size):
+                raise self._refusal("is missing or empty")
             self.path.touch(mode=0o600)  # SQLite gives its journal files the same mode
             self._db = sqlite3.connect(self.path, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
-            self._db.row_factory = sqlite3.Row
-            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
-            self._migrate()
-        except (OSError, sqlite3.DatabaseError) as error:
-            raise InputError(
-                f"Cannot open {self.path}: {error}. If it is damaged, restore it from a backup."
-            ) from error
+            try:
+                self._start(guarded=guard.exists())
+            except BaseException:
+                self._db.close()
+                raise
+            guard.touch(mode=0o600)
 
     def read(self, sql: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
-        with self._turn:
+        with self._turn, self._naming_faults():
             return self._db.execute(sql, values).fetchall()
 
     @contextmanager
@@ -67,14 +77,15 @@ class Database:
             if self._db.in_transaction:
                 yield self._db
                 return
-            self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            self._db.execute("BEGIN IMMEDIATE")
-            with self._db:
-                yield self._db
+            with self._naming_faults():
+                self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                self._db.execute("BEGIN IMMEDIATE")
+                with self._db:
+                    yield self._db
 
     def scrub(self) -> None:
         """Rewrite the file and empty its journal, so that no deleted byte remains in either."""
-        with self._turn:
+        with self._turn, self._naming_faults():
             self._db.execute("VACUUM")
             if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise InputError(f"Another program is reading {self.path}. Close it, and run this command again.")
@@ -85,18 +96,54 @@ class Database:
     def _format(self) -> int:
         return self._db.execute("PRAGMA user_version").fetchone()[0]
 
+    def _start(self, guarded: bool) -> None:
+        self._db.row_factory = sqlite3.Row
+        with self._naming_faults(opening=True):
+            for setting in ("journal_mode = WAL", "secure_delete = ON", "temp_store = MEMORY", "fullfsync = ON"):
+                self._db.execute(f"PRAGMA {setting}")
+            refuse_newer(self.path, "worklist", self._format(), len(MIGRATIONS))
+            row_checksums.prepare(self._db)
+            if self._db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+                raise self._damaged()
+            if guarded and not row_checksums.agree(self._db):
+                raise self._refusal("is damaged, or another program has changed it")
+            if not guarded or self._format() < len(MIGRATIONS):
+                self._migrate()
+            row_checksums.follow_changes(self._db)
+
     def _migrate(self) -> None:
-        if self._format() > len(MIGRATIONS):
-            raise InputError(
-                f"{self.path} has format {self._format()}, and this admitrisk reads up to {len(MIGRATIONS)}. "
-                "Upgrade admitrisk."
-            )
-        if self._format() < len(MIGRATIONS):
-            with self.writing() as db:
-                for migration in MIGRATIONS[self._format() :]:
-                    for statement in migration:
-                        db.execute(statement)
-                db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        self._db.execute("BEGIN IMMEDIATE")
+        with self._db:
+            for migration in MIGRATIONS[self._format() :]:
+                for statement in migration:
+                    self._db.execute(statement)
+            self._db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            row_checksums.accept(self._db)
+
+    @contextmanager
+    def _naming_faults(self, *, opening: bool = False) -> Iterator[None]:
+        """Later, an error that is not the file's or the disk's is a fault in a statement, and stays one."""
+        try:
+            with needing_room(self.path):
+                yield
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in _CANNOT_USE:
+                raise InputError(
+                    f"Cannot use {self.path}: {error}.\nCheck that its disk has room, and that nothing else holds it."
+                ) from error
+            if opening or code == sqlite3.SQLITE_CORRUPT:
+                raise self._damaged() from error
+            raise
+
+    def _damaged(self) -> InputError:
+        return InputError(f"{self.path} is damaged.\nRestore it from a backup, or move it away to start afresh.")
+
+    def _refusal(self, what: str) -> InputError:
+        return InputError(
+            f"{self.path} {what}.\n"
+            f"Restore it from a backup or, to go on with what is there, delete {self.path.with_name(GUARD)}."
+        )
 
 
 def opened(store: str | Path) -> closing[Database]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from admitrisk import store as stores
 from admitrisk.errors import InputError
-from admitrisk.files import private_file
+from admitrisk.files import clear_abandoned, private_file
 from admitrisk.store import DEFAULT_STORE, Store
 from admitrisk.store.identities import was_forgotten
 from admitrisk.workflows.load import SET_ASIDE
@@ -33,11 +33,7 @@ def forget(person_id: str, *, store: str | Path = DEFAULT_STORE) -> Forgotten:
     if not person_id:
         raise InputError("Give the person_id of the person to erase.")
     with database.opened(path) as db, history.lock(path):
-        # A killed load leaves its working copy of the extract. One that is running ends before the next line does.
-        leftovers = [file for file in (path / "tmp").rglob("*") if file.is_file()]
         ids, facts = stores.forget(path, person_id)
-        for file in leftovers:
-            file.unlink(missing_ok=True)
         return Forgotten(ids, _sweep(Store(path), db, ids, facts))
 
 
@@ -51,6 +47,8 @@ def catch_up(store: Store, db: Database) -> None:
 def _sweep(store: Store, db: Database, ids: list[str], facts: int) -> dict[str, int]:
     """Going by the store's digests also finishes an earlier erasure that was interrupted."""
     path, rows = store.path, {"tables": facts}
+    for folder in (path / "tmp", path / SET_ASIDE, history.folder(path)):
+        clear_abandoned(folder)
     if gone := sorted({*ids, *was_forgotten(store.manifest, _ids_held(path, db))}):
         rows |= {"history": _from_history(path, gone), "set_aside": _from_set_aside(path, gone)}
         rows |= _from_database(db, gone)
@@ -70,8 +68,6 @@ def _ids_held(store: Path, db: Database) -> set[str]:
 
 
 def _from_history(store: Path, ids: list[str]) -> int:
-    for draft in history.folder(store).glob(".*.parquet"):  # left by a run that was killed
-        draft.unlink()
     removed = 0
     for kept in history.runs(store):
         theirs = pc.is_in(kept.table("person_id")["person_id"], pa.array(ids))

@@ -5,6 +5,8 @@ time it is read, so that a death, an exclusion or a new policy needs no new run.
 """
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -21,6 +23,7 @@ from pydantic import TypeAdapter
 from admitrisk.errors import InputError
 from admitrisk.evaluation import Tier
 from admitrisk.files import private_file, private_folder
+from admitrisk.files.checksums import content_checksum, refuse_newer
 from admitrisk.questions.question import Question
 from admitrisk.worklist.database import FOLDER
 
@@ -71,20 +74,36 @@ class Kept:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        try:
-            seen, saved = stamp(path), json.loads(pq.read_schema(path).metadata[b"run"])
-            if saved["format"] > FORMAT:
-                raise InputError(
-                    f"{path} has run format {saved['format']}, and this admitrisk reads up to {FORMAT}. "
-                    "Upgrade admitrisk."
-                )
-            return cls(_RUN.validate_python(saved), path, seen)
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged. Delete it, and score that date again.") from error
+        seen = stamp(path)
+        with _reading(path) as file:
+            return cls(_RUN.validate_json(file.schema_arrow.metadata[b"run"]), path, seen)
 
     def table(self, *columns: str) -> pa.Table:
-        with pq.ParquetFile(self.path) as file:
-            return file.read(list(columns) or None).combine_chunks()
+        with _reading(self.path) as file:
+            table = file.read(list(columns) or None).combine_chunks()
+            if table.num_rows != int(table.schema.metadata[b"rows"]):
+                raise ValueError("rows are missing")
+            return table
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[pq.ParquetFile]:
+    """Parquet checks each page as it is read. The footer, which holds the run and its wordings, is checked here."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            schema = file.schema_arrow
+            refuse_newer(path, "run", json.loads(schema.metadata[b"run"])["format"], FORMAT)
+            if schema.metadata[b"checksum"].decode() != _checksum(schema):
+                raise ValueError("its checksum differs")
+            yield file
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+        raise InputError(f"{path} is damaged. Delete it, and score that date again.") from error
+
+
+def _checksum(schema: pa.Schema) -> str:
+    return content_checksum([schema.names, *(schema.metadata[key].decode() for key in (b"run", b"wordings", b"rows"))])
 
 
 def stamp(path: Path) -> tuple[int, ...]:
@@ -159,5 +178,7 @@ def keep(store: Path, run: Run, table: pa.Table) -> None:
 
 
 def write(table: pa.Table, path: Path) -> None:
+    table = table.replace_schema_metadata(table.schema.metadata | {b"rows": str(table.num_rows)})
+    table = table.replace_schema_metadata(table.schema.metadata | {b"checksum": _checksum(table.schema)})
     with private_file(path) as draft:
-        pq.write_table(table, draft, use_dictionary=False, write_statistics=False)
+        pq.write_table(table, draft, use_dictionary=False, write_statistics=False, write_page_checksum=True)

@@ -1,6 +1,5 @@
 """A list as CSV, Parquet or a workbook. In none of them can a user's text run as a formula."""
 
-import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from datetime import date
@@ -13,7 +12,7 @@ import pyarrow.parquet as pq
 
 from admitrisk.engine import connect, literal
 from admitrisk.errors import InputError
-from admitrisk.files import private_file, spreadsheet_safe
+from admitrisk.files import scratch_in, spreadsheet_safe
 
 SUFFIXES = (".csv", ".parquet", ".xlsx")
 MOST_WORKBOOK_ROWS = 1_048_575
@@ -29,13 +28,12 @@ def check_name(path: Path) -> None:
 
 def write_list(table: pa.Table, path: Path, about: list[tuple[str, str]]) -> None:
     """`about` becomes a workbook's second sheet."""
-    with private_file(path) as draft:
-        if path.suffix.lower() == ".parquet":
-            pq.write_table(table, draft)
-        elif path.suffix.lower() == ".xlsx":
-            _write_workbook(table, draft, about)
-        else:
-            _write_csv(table, draft)
+    if path.suffix.lower() == ".parquet":
+        pq.write_table(table, path)
+    elif path.suffix.lower() == ".xlsx":
+        _write_workbook(table, path, about)
+    else:
+        _write_csv(table, path)
 
 
 def _write_csv(table: pa.Table, path: Path) -> None:
@@ -58,7 +56,7 @@ def _write_workbook(table: pa.Table, path: Path, about: list[tuple[str, str]]) -
     if table.num_rows > MOST_WORKBOOK_ROWS:
         raise InputError(f"A workbook cannot hold {table.num_rows:,} rows. Use --top, or write .csv or .parquet.")
     with (
-        tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch,
+        scratch_in(path.parent) as scratch,
         xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch}) as book,
     ):
         sheet = book.add_worksheet("List")

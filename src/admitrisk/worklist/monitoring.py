@@ -11,12 +11,13 @@ from admitrisk import progress
 from admitrisk.engine.spark_session import Compute
 from admitrisk.errors import InputError
 from admitrisk.evaluation import auc, calibration_slope, observed_to_expected
+from admitrisk.files import Output
 from admitrisk.questions.question import HOSPITALIZATION, Day, Period, day_of
 from admitrisk.reports.monitoring import Alert, Monitoring, Outcome, Week, write_monitoring
 from admitrisk.reports.suppression import enough, small
 from admitrisk.store import DEFAULT_STORE, Store
 from admitrisk.store.feeds import add_months, complete_through, feeds
-from admitrisk.workflows.saved import Card, SavedModel, check_folder
+from admitrisk.workflows.saved import Card, SavedModel
 from admitrisk.workflows.study import Study
 from admitrisk.worklist import drift, freshness, history
 from admitrisk.worklist.history import Kept
@@ -55,7 +56,7 @@ def monitor(
             f"{saved.folder} has made no list in {opened.path}{f' up to {last}' * bool(until)}, so there is nothing to "
             "monitor. Run `admitrisk score` with it first."
         )
-    check_folder(folder)
+    output = Output(folder, "monitor", "monitoring.html")
     with saved.study(opened, compute=Compute(memory)) as study:
         complete = stated or _complete(study)
         done = [kept for kept in runs if card.question.last_day(kept.run.as_of) <= complete]
@@ -86,7 +87,7 @@ def monitor(
         overlaps_training=bool(at_home and done and done[0].run.as_of <= card.outcomes_through),
         simulated=opened.simulated,
     )
-    return Monitored(alerts, weeks, write_monitoring(evidence, folder))
+    return Monitored(alerts, weeks, output.write(lambda draft: write_monitoring(evidence, draft)))
 
 
 def _complete(study: Study) -> date:

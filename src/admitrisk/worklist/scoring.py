@@ -1,6 +1,7 @@
 """`score`: rank everyone eligible, keep the run in the store's history, and write the list."""
 
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -13,11 +14,13 @@ import pyarrow as pa
 from admitrisk import progress
 from admitrisk.engine.spark_session import Compute
 from admitrisk.errors import InputError
+from admitrisk.files import check_folder, private_file
 from admitrisk.questions.question import READMISSION, Day, day_of
 from admitrisk.store import DEFAULT_STORE, Store
+from admitrisk.store.manifest import Manifest
 from admitrisk.workflows.profile import RAREST_SHARE
 from admitrisk.workflows.risks import Risks, risks
-from admitrisk.workflows.saved import SavedModel, check_folder
+from admitrisk.workflows.saved import SavedModel
 from admitrisk.workflows.study import flow_text, open_store, sensitive_list
 from admitrisk.worklist import audit, database, erasing, freshness, history
 from admitrisk.worklist.history import Run, Seen
@@ -116,7 +119,7 @@ def _publish(store: Store, listing: Listing, scored: pa.Table, output: _Output) 
     run, roster = listing.run, listing.roster
     day = roster.on or max(run.as_of, date.today())
     with database.opened(store.path) as db, history.lock(store.path):
-        if Store(store.path).manifest.forgotten != store.manifest.forgotten:
+        if Manifest.read(store.path).forgotten != store.manifest.forgotten:
             raise InputError("Someone was erased from the store during this run.\nNothing was scored. Run it again.")
         erasing.catch_up(store, db)
         statuses = Statuses(roster).catch_up(db)
@@ -125,9 +128,11 @@ def _publish(store: Store, listing: Listing, scored: pa.Table, output: _Output) 
         table = _with_context(listing.rows(chosen, statuses, day, output.unmask), listing, chosen)
         detail = f"{run.question.name} as of {run.as_of}, model {run.model}, {len(chosen)} rows"
         audit.record(db, audit.operator(), "score", detail, unmasked=output.unmask)
-        if output.out:
-            write_list(table, output.out, _about(listing, output.unmask))
-        history.keep(store.path, run, scored)
+        # The list appears last, so that a run that fails leaves the earlier one.
+        with private_file(output.out) if output.out else nullcontext() as draft:
+            if draft:
+                write_list(table, draft, _about(listing, output.unmask))
+            history.keep(store.path, run, scored)
     for notice in listing.notices[roster.simulated :]:
         progress.warn(notice)
     if roster.on and not np.isnat(roster.days("death_date")[listing.person]).all():
