@@ -14,7 +14,9 @@ from admitrisk.errors import InputError
 from admitrisk.models import registry
 
 LEARNERS = ["logistic", "boosted", "ensemble"]
-every_model = pytest.mark.parametrize("name", ["paper", *LEARNERS, "baseline", "lace", "hospital"])
+every_model = pytest.mark.parametrize(
+    "name", [*registry.names_reading("features"), *registry.names_reading("stay"), "baseline"]
+)
 COLUMNS, OUTCOME, _ = patients()
 INPUTS = inputs_of(COLUMNS, person=np.arange(3000) // 2)
 

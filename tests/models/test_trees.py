@@ -67,5 +67,7 @@ def test_another_seed_grows_other_trees():
 
 @pytest.mark.parametrize("text", ["99", "2.5", "nan", ""])
 def test_a_setting_out_of_range_is_refused(text):
-    with pytest.raises(InputError, match=f'--set leaves must be a whole number from 2 to 16, not "{text}"'):
+    with pytest.raises(
+        InputError, match=f"--set leaves={text}: Input should be (a valid integer|less than or equal to 16)"
+    ):
         fit("boosted", INPUTS, OUTCOME, leaves=text)

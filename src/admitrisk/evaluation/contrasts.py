@@ -1,4 +1,7 @@
-"""The tests of a Table 1, between rows with and without the outcome. Like Morawski's, they take rows as independent."""
+"""The tests of a Table 1, between rows with and without the outcome. Like Morawski's, they take rows as independent.
+
+The tests check them against `scipy.stats`, which is slow to import and would delay every `train`.
+"""
 
 import math
 

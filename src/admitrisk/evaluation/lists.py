@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from admitrisk.evaluation.estimate import Floats
 from admitrisk.evaluation.ranking import Ranking, running
+from admitrisk.evaluation.small_counts import MOST_HIDDEN
 
 # Each tier's name, and the shares of all rows at which it may end, in order of preference.
 TIER_ENDS = (("Very high", (0.01, 0.02)), ("High", (0.05, 0.1)), ("Raised", (0.2, 0.3)))
 LOWEST_TIER = "Usual"
-FEWEST_IN_TIER = 11  # events, and non-events: a smaller tier could not be shown in a report
 LEAST_LIFT = 1.2  # a tier's outcome rate over that of everyone below it
 
 
@@ -56,7 +56,8 @@ def choose_tiers(outcome: ArrayLike, risk: ArrayLike) -> list[Tier]:
         for threshold, listed, found in zip(thresholds, *ranking.listed(thresholds), strict=True):
             size, hits = listed - taken_rows, found - taken_events
             rest, misses = rows - listed, events - found
-            large = min(hits, size - hits, rest - misses) >= FEWEST_IN_TIER and not 0 < misses < FEWEST_IN_TIER
+            # With fewer events or non-events, the tier could not be shown in a report.
+            large = min(hits, size - hits, rest - misses) > MOST_HIDDEN and not 0 < misses <= MOST_HIDDEN
             if large and listed <= 1.5 * shares[-1] * rows and hits / size >= LEAST_LIFT * misses / rest:
                 tiers.append(Tier(name, threshold))
                 taken_rows, taken_events = listed, found

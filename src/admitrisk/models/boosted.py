@@ -47,7 +47,7 @@ class BoostedModel(ScaledModel):
 
     @classmethod
     def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
-        settings = Settings.read("boosted", fitting.options, int(outcome.sum()))
+        settings = Settings.for_events("boosted", fitting.options, int(outcome.sum()))
         sample = Sample.of(inputs, outcome)
         scales = Scales.fit(sample)
         return cls.tuned(sample, scales, scales.positions(sample.features), settings, fitting.seed)[0]
@@ -72,7 +72,7 @@ class BoostedModel(ScaledModel):
         model.facts = {
             "parameters": len(used),
             "features": len(scales.names),
-            "settings": asdict(settings),
+            "settings": settings.model_dump(),
             "trees": [booster.num_trees() for booster in grown.boosters],
             "calibration_slope": round(line.slope, 3),
             "notes": [

@@ -31,7 +31,7 @@ class EnsembleModel:
 
     @classmethod
     def fit(cls, inputs: Inputs, outcome: Outcomes, fitting: Fitting) -> Self:
-        settings = Settings.read("ensemble", fitting.options, int(outcome.sum()))
+        settings = Settings.for_events("ensemble", fitting.options, int(outcome.sum()))
         sample = Sample.of(inputs, outcome)
         scales = Scales.fit(sample)
         positions = scales.positions(sample.features)

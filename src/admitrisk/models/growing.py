@@ -2,16 +2,17 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Annotated, Self
 
 import lightgbm
 import numpy as np
+from pydantic import Field
 from scipy import sparse
 
-from admitrisk.errors import InputError
 from admitrisk.features.inputs import Floats, Indices
 from admitrisk.models.sample import Sample
+from admitrisk.models.settings import ModelSettings
 from admitrisk.models.shapley import MOST_LEAVES
 
 # More non-events than this for each event add time and next to no information. Each member draws its own.
@@ -24,29 +25,14 @@ PATIENCE = 2.5  # trees times the learning rate
 OVERRUN = 1.2
 
 
-@dataclass(frozen=True)
-class Settings:
-    leaves: int = 8
-    learning_rate: float = 0.1
-    most_trees: int = 1000
+class Settings(ModelSettings):
+    leaves: Annotated[int, Field(ge=2, le=MOST_LEAVES)] = 8
+    learning_rate: Annotated[float, Field(ge=0.001, le=1)] = 0.1
+    most_trees: Annotated[int, Field(ge=1, le=10_000)] = 1000
 
     @classmethod
-    def read(cls, model: str, options: dict[str, str], events: int) -> Self:
-        limits = {"leaves": (2, MOST_LEAVES), "learning_rate": (0.001, 1), "most_trees": (1, 10_000)}
-        settings = cls(learning_rate=0.2) if events >= MANY_EVENTS else cls()
-        for given, text in options.items():
-            name = given.lower().replace("-", "_")
-            if name not in limits:
-                raise InputError(f'The model {model} has no setting "{given}". It has: {", ".join(limits)}.')
-            (low, high), kind = limits[name], type(getattr(settings, name))
-            try:
-                if not low <= (value := kind(text)) <= high:
-                    raise ValueError
-            except ValueError:
-                number = "a whole number" if kind is int else "a number"
-                raise InputError(f'--set {given} must be {number} from {low} to {high}, not "{text}".') from None
-            settings = replace(settings, **{name: value})
-        return settings
+    def for_events(cls, model: str, options: dict[str, str], events: int) -> Self:
+        return cls.read(model, options, {"learning_rate": 0.2} if events >= MANY_EVENTS else {})
 
 
 @dataclass(frozen=True)

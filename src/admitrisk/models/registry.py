@@ -2,49 +2,73 @@
 
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from admitrisk.errors import InputError
 
 if TYPE_CHECKING:
     from admitrisk.models.protocol import Model
 
-_TABULAR = {
-    "paper": ("paper", "PaperModel"),
-    "logistic": ("logistic", "LogisticModel"),
-    "boosted": ("boosted", "BoostedModel"),
-    "ensemble": ("ensemble", "EnsembleModel"),
-    "lace": ("bedside", "LaceModel"),
-    "hospital": ("bedside", "HospitalModel"),
-}
-_INTERNAL = {"baseline": ("logistic", "BaselineModel")}
-_SEQUENCE = ("content", "gru", "gru-word2vec", "retain", "word2vec-lr", "med2vec-lr")
+# Whichever features it is given; fixed items of the index stay, so readmission alone; or visit sequences, with PyTorch.
+Reads = Literal["features", "stay", "sequences"]
 
-NAMES = (*_TABULAR, *_SEQUENCE)
+
+class Entry(NamedTuple):
+    path: str  # of its class, within this package
+    reads: Reads = "features"
+    simple: bool = False  # points, or a regression on readable features. A comparison prefers these in a close result
+
+
+MODELS = {
+    "paper": Entry("paper.PaperModel", simple=True),
+    "logistic": Entry("logistic.LogisticModel", simple=True),
+    "boosted": Entry("boosted.BoostedModel"),
+    "ensemble": Entry("ensemble.EnsembleModel"),
+    "lace": Entry("bedside.LaceModel", "stay", simple=True),
+    "hospital": Entry("bedside.HospitalModel", "stay", simple=True),
+    "content": Entry("neural.model.ContentModel", "sequences"),
+    "gru": Entry("neural.model.GruModel", "sequences"),
+    "gru-word2vec": Entry("neural.model.GruWord2vecModel", "sequences"),
+    "retain": Entry("neural.model.RetainModel", "sequences"),
+    "word2vec-lr": Entry("neural.model.Word2vecRegressionModel", "sequences"),
+    "med2vec-lr": Entry("neural.model.Med2vecRegressionModel", "sequences"),
+}
+_UNLISTED = {"baseline": Entry("logistic.BaselineModel")}  # fitted beside every model, for its report
+
+NAMES = tuple(MODELS)
+SIMPLE = tuple(name for name, entry in MODELS.items() if entry.simple)
+
+
+def names_reading(reads: Reads) -> list[str]:
+    return [name for name, entry in MODELS.items() if entry.reads == reads]
+
+
+def choices() -> str:
+    """The names, for a command's help."""
+    usual, bedside, neural = (", ".join(names_reading(reads)) for reads in ("features", "stay", "sequences"))
+    return f"{usual}; for readmission {bedside}; with the neural extra {neural}."
 
 
 def model_class(name: str) -> "type[Model]":
-    if not needs_sequences(name):
-        module, kind = (_TABULAR | _INTERNAL)[name]
-        return getattr(import_module(f"admitrisk.models.{module}"), kind)
-    if not (find_spec("torch") and find_spec("gensim")):
+    if needs_sequences(name) and not (find_spec("torch") and find_spec("gensim")):
         raise InputError(
             f"The model {name} needs PyTorch and gensim, which are not installed. "
             'In admitrisk\'s folder, run: pip install ".[neural]"'
         )
-    return import_module("admitrisk.models.neural").MODELS[name]
+    module, _, kind = _entry(name).path.rpartition(".")
+    return getattr(import_module(f"admitrisk.models.{module}"), kind)
 
 
 def needs_sequences(name: str) -> bool:
-    return _known(name) in _SEQUENCE
+    return _entry(name).reads == "sequences"
 
 
 def questions(name: str) -> tuple[str, ...]:
     """The questions that a model can answer."""
-    return ("readmission",) if _known(name) in ("lace", "hospital") else ("hospitalization", "readmission")
+    return ("readmission",) if _entry(name).reads == "stay" else ("hospitalization", "readmission")
 
 
-def _known(name: str) -> str:
-    if name not in NAMES and name not in _INTERNAL:
-        raise InputError(f'There is no model called "{name}". Choose one of: {", ".join(NAMES)}.')
-    return name
+def _entry(name: str) -> Entry:
+    if entry := MODELS.get(name) or _UNLISTED.get(name):
+        return entry
+    raise InputError(f'There is no model called "{name}". Choose one of: {", ".join(NAMES)}.')

@@ -9,11 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from admitrisk.evaluation.small_counts import MOST_HIDDEN, safe_rows
 from admitrisk.features.inputs import Floats, Indices, Inputs, Matrix
 from admitrisk.models.protocol import Outcomes
-
-# A saved model holds nothing learnt from this many people or fewer.
-MOST_HIDDEN = 10
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,7 @@ class Sample:
 
     @cached_property
     def safe_rows(self) -> int:
-        """Any set of this many rows belongs to more than ten people."""
-        return int(np.sort(np.bincount(self.person))[-MOST_HIDDEN:].sum()) + 1
+        return safe_rows(self.person)
 
     def shared(self) -> NDArray[np.bool_]:
         """Which features more than ten people have."""

@@ -12,8 +12,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
+from admitrisk.evaluation.small_counts import MOST_HIDDEN
 from admitrisk.features.inputs import Floats, Indices, Matrix
-from admitrisk.models.sample import MOST_HIDDEN, Sample
+from admitrisk.models.sample import Sample
 
 # Evenly spaced normal scores, which give the tails as many knots as the middle.
 QUANTILES = ndtr(np.linspace(-2.5, 2.5, 11))

@@ -1,8 +1,9 @@
 """`cohort`: a question's rows and outcomes, and their features."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ class CohortResult:
 def cohort(
     question: str,
     *,
-    store: str | Path = DEFAULT_STORE,
+    store: str | Path | Mapping[str, Any] = DEFAULT_STORE,
     out: str | Path | None = None,
     features: bool | str | Path = False,
     **asking: Unpack[Asking],

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from admitrisk.evaluation.small_counts import safe_rows
 from admitrisk.features.inputs import Floats, Inputs
 
-FEWEST_PEOPLE = 11
 RAREST_SHARE = 0.005
 
 
@@ -16,7 +16,6 @@ RAREST_SHARE = 0.005
 class Profile:
     rows_per_index_date: float  # of the whole cohort, held-out people included
     mean_risk: float
-    risk_deciles: list[float]  # the nine cuts
     feature_shares: dict[str, float]  # the share of rows that have each common feature
 
     @classmethod
@@ -25,12 +24,10 @@ class Profile:
         values, names = inputs.features.values, inputs.features.names
         having = np.bincount(values.indices, minlength=len(names))
         lacking = len(inputs) - having
-        # Even the ten people with the most rows have fewer between them.
-        enough = max(np.sort(np.bincount(inputs.person))[1 - FEWEST_PEOPLE :].sum() + 1, RAREST_SHARE * len(inputs))
+        enough = max(safe_rows(inputs.person), RAREST_SHARE * len(inputs))
         common = np.flatnonzero((having >= enough) & ((lacking >= enough) | (lacking == 0)))
         return cls(
             rows_per_index_date=float(f"{len(cohort) / cohort['index_date'].nunique():.3g}"),
             mean_risk=round(float(risk.mean()), 4),
-            risk_deciles=np.quantile(risk, np.arange(1, 10) / 10).round(4).tolist(),
             feature_shares={names[i]: round(float(having[i] / len(inputs)), 4) for i in common.tolist()},
         )

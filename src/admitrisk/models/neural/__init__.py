@@ -1,5 +1,5 @@
 """CONTENT (Xiao 2018) and its five baselines. Importing this package needs PyTorch, from the extra `neural`."""
 
-from admitrisk.models.neural.model import MODELS, ContentModel
+from admitrisk.models import registry
 
-__all__ = ["MODELS", "ContentModel"]
+MODELS = {name: registry.model_class(name) for name in registry.names_reading("sequences")}

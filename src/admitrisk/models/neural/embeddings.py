@@ -5,7 +5,6 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from admitrisk.errors import InputError
 from admitrisk.features.inputs import Indices
 from admitrisk.models.neural.batches import Records, spans
 from admitrisk.models.neural.settings import Settings
@@ -25,12 +24,7 @@ def sample(records: Records, rows: Indices, random: np.random.Generator) -> tupl
 
 def word2vec(records: Records, rows: Indices, settings: Settings, random: np.random.Generator) -> Tensor:
     """Skip-gram vectors, with a row's record as a sentence. They are centred and whitened."""
-    try:
-        from gensim.models import Word2Vec
-    except ImportError as error:
-        raise InputError(
-            'Word2vec needs gensim. Install it from the project\'s folder: pip install ".[neural]"'
-        ) from error
+    from gensim.models import Word2Vec
 
     visits, offsets = sample(records, rows, random)
     # A visit's tokens have no order, so their place in the vocabulary must not decide which are neighbours.

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from admitrisk.evaluation.small_counts import MOST_HIDDEN
 from admitrisk.features.inputs import Floats, Indices, Inputs, Matrix, Sequences
 from admitrisk.models.neural.batches import Records
-from admitrisk.models.sample import MOST_HIDDEN
 
 BAND_STARTS = np.array([1, 2, 4, 8, 15, 31, 61, 92, 183, 366, 731])  # days
 NO_BAND = len(BAND_STARTS) + 1  # for the gap before a first visit, and for the stand-in of a row without visits

@@ -10,6 +10,7 @@ import torch
 from scipy.optimize import brentq
 
 from admitrisk.errors import InputError
+from admitrisk.evaluation.small_counts import MOST_HIDDEN
 from admitrisk.features.inputs import Floats, Indices, Inputs, Matrix
 from admitrisk.models.calibration import Calibration
 from admitrisk.models.logistic import LogisticModel
@@ -18,7 +19,7 @@ from admitrisk.models.neural.batches import Records
 from admitrisk.models.neural.encoding import Encoding
 from admitrisk.models.neural.settings import Settings, names_of, read_settings
 from admitrisk.models.protocol import Fitting, Outcomes, Term
-from admitrisk.models.sample import MOST_HIDDEN, Sample
+from admitrisk.models.sample import Sample
 from admitrisk.models.saving import reading, write_json
 
 DESCRIPTION, WEIGHTS = "network.json", "network.safetensors"
@@ -223,16 +224,3 @@ class Word2vecRegressionModel(SequenceModel):
 
 class Med2vecRegressionModel(SequenceModel):
     name, kind = "med2vec-lr", networks.Med2vecRegression
-
-
-MODELS: dict[str, type[SequenceModel]] = {
-    model.name: model
-    for model in (
-        ContentModel,
-        GruModel,
-        GruWord2vecModel,
-        RetainModel,
-        Word2vecRegressionModel,
-        Med2vecRegressionModel,
-    )
-}

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from admitrisk.errors import InputError
+from admitrisk.models.settings import ModelSettings, tidied
 
 Count = Annotated[int, Field(ge=1)]
 Size = Annotated[int, Field(ge=1, le=4096)]
@@ -13,9 +14,7 @@ Share = Annotated[float, Field(ge=0, le=0.9)]
 Weight = Annotated[float, Field(ge=0)]
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
-
+class Settings(ModelSettings):
     embedding: Size = 32
     hidden: Size = 32
     topics: Size = 16
@@ -69,15 +68,8 @@ def names_of(particular: Collection[str]) -> list[str]:
 
 def read_settings(model: str, known: Collection[str], options: Mapping[str, Any]) -> Settings:
     """Options win over the preset, and the preset over the defaults."""
-    given = {name.strip().lower().replace("-", "_"): str(value).strip().lower() for name, value in options.items()}
+    given = tidied(options)
     preset = given.pop("preset", "default")
     if preset not in PRESETS:
         raise InputError(f'--set preset: "{preset}" is not a preset. Choose from {", ".join(PRESETS)}.')
-    for name in given:
-        if name not in known:
-            raise InputError(f'--set: {model} has no setting "{name}". Choose from preset, {", ".join(known)}.')
-    try:
-        return Settings.model_validate(PRESETS[preset] | given)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(f"--set {fault['loc'][0]}={fault['input']}: {fault['msg']}.") from error
+    return Settings.read(model, given, PRESETS[preset], ["preset", *known])
