@@ -149,6 +149,28 @@ def test_sensitive_facts_are_left_out_by_default(site, tmp_path, format):
     assert "were left out" in admitrisk.load(tmp_path / "out", store=tmp_path / "copy").notes[0]
 
 
+def test_free_text_that_could_name_a_condition_is_left_out_and_a_transfer_is_still_one_stay(tmp_path):
+    site = Site(tmp_path)
+    site.load(
+        people="person_id,birth_date\nann,1950-01-01",
+        coverage="person_id,start_date,payer\nann,2020-01-01,Medicaid HIV waiver",
+        encounters="""
+            person_id,setting,start_date,end_date,facility,discharge_status
+            ann,inpatient,2024-01-03,2024-01-09,General,
+            ann,inpatient,2024-01-10,2024-01-12,Oakridge,Sober house""",
+        measurements="""
+            person_id,date,name,value
+            ann,2024-01-04,past history,schizophrenia
+            ann,2024-01-05,past history,asthma""",
+        exclusions="person_id,reason\nann,seen weekly for Suboxone",
+    )
+    site.store = copied(site.store, tmp_path, "tables")
+    text = "".join(path.read_text() for path in (tmp_path / "out").glob("*.csv"))
+    assert [word for word in ("HIV", "Oakridge", "Sober", "schizophrenia", "Suboxone") if word in text] == []
+    assert [word for word in ("asthma", "medicaid", "withheld") if word not in text] == []
+    assert site.outcomes() == {"ann 2024-01-13": 0}
+
+
 def test_a_flag_stated_for_masked_codes_is_known_no_sooner_than_they_were(site, tmp_path):
     site.store = copied(site.store, tmp_path, "tables")
     assert site.seen("had:obstetric-stay", "2024-01-20", "2024-01-21") == ["-12 2024-01-21"]

@@ -17,6 +17,7 @@ _NUMBERED_GROUPS = ("ccs", "px")
 _NAMED_GROUPS = ("hcc", "charlson", "drug", "lab")
 _CODES = ("icd9", "icd10", "icd9_procedures", "icd10_procedures", "hcpcs")
 _KEYS = (*_NUMBERED_GROUPS, *_NAMED_GROUPS, *_CODES, "hcpcs_groups", "words")
+_HORMONES = ("drug:Estrogen", "drug:Progest")
 
 
 class Sensitive:
@@ -86,6 +87,17 @@ class Sensitive:
             return named or any(map(self.tag, tags)) if tags else self._masks_anything
         versions = ICD if system == "icd" else (system,)
         return any(self._coded(book, table, version, code) for version in versions)
+
+    def text(self, text: str) -> bool:
+        """Whether free text has one of the sensitive words, or names a drug of a sensitive class."""
+        # Word by word too, since a brand goes unnoticed beside another drug's ingredient.
+        classes = (tag for part in (text, *text.split()) for tag in self._classes_named(part))
+        return self.tag(f"drug:{text}") or any(map(self.tag, classes))
+
+    def _classes_named(self, text: str) -> list[str]:
+        """Contraceptives are sold under names such as Heather, so a hormone counts only by its ingredient's name."""
+        by_brand = not any(name in text.lower() for name in self._book.drugs.ingredients(None, None, text))
+        return [tag for tag in self._book.medication(None, None, text) if not (by_brand and tag.startswith(_HORMONES))]
 
     @cached_property
     def _book(self) -> CodeBook:

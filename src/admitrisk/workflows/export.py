@@ -4,7 +4,7 @@ The store knows when a fact was known from the delivery that brought it. An expo
 known dates that the gate works out, except where the gate would assume them anyway.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from admitrisk import progress
+from admitrisk.codes import Sensitive, payer_class
 from admitrisk.engine import Steps, identifier, literal
 from admitrisk.errors import InputError
 from admitrisk.questions.question import READMISSION
@@ -26,8 +27,8 @@ SQL = Steps(__file__, "export.sql")
 
 WITHOUT_A_MODEL = ("claims_lag", "planned_lists", "memory")
 MASKED = (
-    "Sensitive diagnoses, procedures, drugs and tests, those of unknown meaning, and all DRGs were left out when this "
-    "data was exported. Its stays and outcomes are whole, but its features are not."
+    "Sensitive diagnoses, procedures, drugs and tests, those of unknown meaning, all DRGs and the names of facilities "
+    "were left out when this data was exported. Its stays and outcomes are whole, but its features are not."
 )
 
 
@@ -59,19 +60,20 @@ def study_of(request: Request) -> Iterator[Study]:
 def plain_tables(study: Study, unmask: bool) -> Written:
     """Make `out_<table>` for every table. Facts also get `feed`, and `known`, the day on which the gate shows them."""
     engine, values = study.engine, {"lag": study.question.claims_lag, "never": NEVER}
-    masked: dict[str, int] = {}
+    sensitive, masked = None if unmask else sensitive_list(study.store), dict[str, int]()
     with progress.step("Working out known dates" if unmask else "Working out known dates and what is sensitive"):
         engine.table("current", SQL("current"), **values)
-        if not unmask:
+        if sensitive:
             final_stays(study.records)
             engine.table("flagged", SQL("flagged"), **values)
             masked["drgs"] = _count(study, "current WHERE drg IS NOT NULL")
-        engine.view("kept_versions", "FROM current" if unmask else SQL("masked_versions"), **values)
+        salt = literal(study.store.manifest.id)
+        engine.view("kept_versions", "FROM current" if unmask else SQL("masked_versions", salt=salt), **values)
         engine.table("out_encounters", SQL("encounters"), **values)
         for table in schema.FACTS[1:]:
             rows = f"stored_{table}"
-            if not unmask:
-                rows = _without_sensitive(study, table)
+            if sensitive:
+                rows = _without_sensitive(study, sensitive, table)
                 masked[table] = _count(study, f"stored_{table}") - _count(study, rows)
             detail = "name" if table == "medications" else "rank"
             step = "measurements" if table == "measurements" else "codes"
@@ -84,8 +86,8 @@ def plain_tables(study: Study, unmask: bool) -> Written:
         engine.view("out_crosswalk", "SELECT other_id, person_id FROM aliases")
         for table in ("code_map", "drug_classes", "exclusions"):
             engine.view(f"out_{table}", f"SELECT DISTINCT {', '.join(schema.SITE[table].columns)} FROM stored_{table}")
-        if not unmask:
-            _withhold_reasons(study)
+        if sensitive:
+            _withhold_free_text(study, sensitive, salt)
     rows_of = {table: _count(study, f"out_{table}") for table in schema.TABLES}
     written = {table: count for table, count in rows_of.items() if count or table == "people"}
     return Written(written, None) if unmask else Written(written, masked, [MASKED])
@@ -95,8 +97,8 @@ def _count(study: Study, rows: str) -> int:
     return study.engine.fetch(f"SELECT count(*) FROM {rows}")[0][0].as_py()
 
 
-def _without_sensitive(study: Study, table: str) -> str:
-    sensitive, book = sensitive_list(study.store), study.records.book
+def _without_sensitive(study: Study, sensitive: Sensitive, table: str) -> str:
+    book = study.records.book
     keys = {"medications": ["system", "code", "name"], "measurements": ["name"]}.get(table, ["system", "code"])
 
     def rule(*values: str | None) -> list[tuple]:
@@ -106,17 +108,28 @@ def _without_sensitive(study: Study, table: str) -> str:
     distinct = f"SELECT DISTINCT {', '.join(keys)} FROM stored_{table}"
     hidden = look_up(study.engine, f"hidden_{table}", distinct, dict.fromkeys(keys, pa.string()), rule)
     same = " AND ".join(f"t.{key} IS NOT DISTINCT FROM h.{key}" for key in keys)
-    return f"(SELECT t.* FROM stored_{table} t ANTI JOIN {hidden} h ON {same})"
+    rows = f"SELECT t.* FROM stored_{table} t ANTI JOIN {hidden} h ON {same}"
+    if table == "measurements":  # a questionnaire's answer can name what its question does not
+        rows += f" ANTI JOIN {_naming_a_condition(study, sensitive, table, 'value')} v ON v.said = t.value"
+    return f"({rows})"
 
 
-def _withhold_reasons(study: Study) -> None:
-    """A reason for not listing someone is free text, and may name a condition."""
-    sensitive = sensitive_list(study.store)
-    look_up(
+def _withhold_free_text(study: Study, sensitive: Sensitive, salt: str) -> None:
+    """A reason for not listing someone may name a condition, and so may a payer, such as a programme for HIV."""
+    reasons = _naming_a_condition(study, sensitive, "exclusions", "reason")
+    payers = _naming_a_condition(study, sensitive, "coverage", "payer", instead=payer_class)
+    study.engine.view("out_exclusions", SQL("masked_exclusions", reasons=reasons))
+    study.engine.view("out_coverage", SQL("masked_coverage", payers=payers, salt=salt), never=NEVER)
+
+
+def _naming_a_condition(
+    study: Study, sensitive: Sensitive, table: str, column: str, instead: Callable[[str], str] = lambda _: "withheld"
+) -> str:
+    """A table of a column's texts that name a sensitive condition or drug: what was `said`, and what goes `instead`."""
+    return look_up(
         study.engine,
-        "hidden_reasons",
-        "SELECT DISTINCT reason FROM stored_exclusions WHERE reason IS NOT NULL",
-        {"reason": pa.string()},
-        lambda reason: [(reason,)] * sensitive.tag(f"drug:{reason}"),
+        f"hidden_{table}_{column}",
+        rf"SELECT DISTINCT {column} FROM stored_{table} WHERE regexp_matches({column}, '\pL')",
+        dict.fromkeys(["said", "instead"], pa.string()),
+        lambda said: [(said, instead(said))] if sensitive.text(said) else [],
     )
-    study.engine.view("out_exclusions", SQL("masked_exclusions"))

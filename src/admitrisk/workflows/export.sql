@@ -27,12 +27,16 @@ FROM final_parts p
 LEFT JOIN coded c USING (version)
 
 -- step: masked_versions
--- One row per version, without its DRG or a discharge to a psychiatric hospital. Every stay states its flags, so that
--- stating them marks nobody. Where the codes came after the stay was known, the flags come as a version of that day.
+-- One row per version, without its DRG, a discharge to a psychiatric hospital or a status in unknown words. No list of
+-- words knows which facilities are psychiatric, so each gets a label, which stays the same from export to export.
+-- Every stay states its flags, so that stating them marks nobody. Where the codes came after the stay was known, the
+-- flags come as a version of that day.
 WITH masked AS (
     SELECT v.* REPLACE (
             CAST(NULL AS VARCHAR) AS drg,
-            CASE WHEN v.discharge_status IN ('65', '93') THEN '70' ELSE v.discharge_status END AS discharge_status
+            'facility ' || md5({salt} || lower(v.facility))[:12] AS facility,
+            CASE WHEN v.discharge_status IN ('65', '93') THEN '70'
+                WHEN regexp_full_match(v.discharge_status, '\d\d') THEN v.discharge_status END AS discharge_status
         ),
         f.version IS NOT NULL AS is_flagged, f.obstetric AS implied_obstetric, f.planned AS implied_planned,
         CASE WHEN f.known > greatest(v.known, v.end_date) AND (v.obstetric IS NULL OR v.planned IS NULL)
@@ -117,7 +121,14 @@ FROM persons LEFT JOIN (SELECT person_id {details} FROM latest l GROUP BY person
 -- step: coverage
 SELECT * REPLACE (nullif(end_date, $never) AS end_date) FROM spans
 
+-- step: masked_coverage
+-- A hidden payer keeps its class, and gets a label so that two of them stay two.
+SELECT s.* REPLACE (
+    nullif(end_date, $never) AS end_date,
+    coalesce(h.instead || ' ' || md5({salt} || lower(payer))[:12], payer) AS payer
+)
+FROM spans s LEFT JOIN {payers} h ON h.said = payer
+
 -- step: masked_exclusions
-SELECT DISTINCT person_id, CASE WHEN reason IN (FROM hidden_reasons) THEN 'withheld' ELSE reason END AS reason,
-    start_date, end_date
-FROM stored_exclusions
+SELECT DISTINCT person_id, coalesce(h.instead, reason) AS reason, start_date, end_date
+FROM stored_exclusions LEFT JOIN {reasons} h ON h.said = reason
