@@ -244,6 +244,17 @@ def test_meds_made_from_omop(site):
     assert coded == [["icd10,I509,9"], ["rxnorm,310429,9"], ["hcpcs,99213,9"]]
 
 
+def test_a_meds_diagnosis_made_during_a_stay_that_it_does_not_name_waits_for_the_discharge(site):
+    events = """subject_id,time,code,end
+        1,1950-01-01,MEDS_BIRTH,
+        1,2024-01-01,Visit/IP,2024-01-09
+        1,2024-01-01,ICD10CM/I50.9,
+        1,2024-01-10,ICD10CM/E11.9,
+    """
+    site.load({"events.csv": events})
+    assert site.rows("diagnoses", "code, date") == ["E119,2024-01-10", "I509,2024-01-09"]
+
+
 @pytest.mark.parametrize(
     ("files", "said"),
     [

@@ -113,15 +113,20 @@ def _foreign(shards: list[Input], context: Context) -> Delivery:
         },
     )
     events = context.table(SQL("events", rows=rows))
-    columns = mimic.admission_columns("admission_type")
-    tables = {table: SQL(table, events=events, admission_columns=columns) for table in ("people", *schema.FACTS)}
-    tables = {table: context.view(sql) for table, sql in tables.items()}
-    if not context.db.sql(f"FROM {tables['encounters']} LIMIT 1").fetchall():
+    encounters = context.table(
+        SQL("encounters", events=events, admission_columns=mimic.admission_columns("admission_type"))
+    )
+    parts = {"events": events, "encounters": encounters, "coded": context.view(SQL("coded_diagnoses", events=events))}
+    tables = {
+        table: encounters if table == "encounters" else context.view(SQL(table, **parts))
+        for table in ("people", *schema.FACTS)
+    }
+    if not context.db.sql(f"FROM {encounters} LIMIT 1").fetchall():
         commonest = context.db.sql(f"SELECT kind FROM {events} GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 8").fetchall()
         raise InputError(
             f"No code in {shards[0].folder} is known to mean an admission or a visit, as HOSPITAL_ADMISSION and "
             f"Visit/IP do. Its codes start with: {', '.join(row[0][:40] for row in commonest)}."
             "\nMEDS leaves codes to each data set. Load the data that this one was made from, or rename its codes."
         )
-    is_mimic = context.db.sql(f"FROM {tables['encounters']} WHERE planned IS NOT NULL LIMIT 1").fetchall()
+    is_mimic = context.db.sql(f"FROM {encounters} WHERE planned IS NOT NULL LIMIT 1").fetchall()
     return Delivery(tables, format="meds", notes=[mimic.NOTE] if is_mimic else [])

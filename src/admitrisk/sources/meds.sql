@@ -50,7 +50,7 @@ SELECT person_id, encounter_id, date AS start_date, end_date, CASE
     WHEN upper(part[2]) = 'OP' THEN 'outpatient' ELSE 'other' END AS setting
 FROM dated WHERE kind = 'VISIT'
 
--- step: diagnoses
+-- step: coded_diagnoses
 -- One row per diagnosis. MEDS keeps no rank.
 SELECT person_id, date, encounter_id, if(kind = 'DIAGNOSIS', 'icd' || part[3], part[1]) AS system, part[-1] AS code
 FROM {events}
@@ -58,6 +58,21 @@ WHERE part[-1] <> '' AND (
     (kind = 'DIAGNOSIS' AND part[2] = 'ICD' AND len(part) = 4)
     OR (len(part) = 2 AND (kind IN ('ICD9CM', 'ICD10CM') OR (kind = 'SNOMED' AND coalesce(number, text) IS NULL)))
 )
+
+-- step: diagnoses
+-- Data made from OMOP dates a stay's diagnoses at its admission. One that names no encounter has no discharge to wait
+-- for, so if it falls within a stay, it moves to the discharge.
+WITH loose AS (FROM {coded} ANTI JOIN {encounters} USING (person_id, encounter_id)),
+discharges AS (
+    SELECT d.person_id, d.date, max(e.end_date) AS end_date
+    FROM (SELECT DISTINCT person_id, date FROM loose) d
+    JOIN {encounters} e ON e.person_id = d.person_id AND d.date BETWEEN e.start_date AND e.end_date
+    WHERE e.setting IN ('inpatient', 'observation')
+    GROUP BY ALL
+)
+FROM {coded} SEMI JOIN {encounters} USING (person_id, encounter_id)
+UNION ALL BY NAME
+SELECT d.* REPLACE (coalesce(s.end_date, d.date) AS date) FROM loose d LEFT JOIN discharges s USING (person_id, date)
 
 -- step: procedures
 -- One row per billed procedure. MIMIC's HCPCS events hold a description and no code.
