@@ -251,7 +251,7 @@ def test_a_bundle_reads_the_same_through_any_window(tmp_path, monkeypatch, chunk
     ids=["date", "shape", "required", "cut", "deep", "deeper", "long"],
 )
 def test_a_refusal_says_where_and_what(write, store, monkeypatch, line, message):
-    monkeypatch.setattr(documents, "RESOURCE_CHARACTERS", 100_000)
+    monkeypatch.setattr("admitrisk.sources.limits.RESOURCE_CHARACTERS", 100_000)
     path = write(PATIENT)
     path.write_text(path.read_text() + line + "\n")
     assert f"{path.name}, {message}" in refusal(path, store=store)

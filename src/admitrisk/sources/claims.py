@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from admitrisk import codes
 from admitrisk.codes.tables import editable, expand
-from admitrisk.engine import Steps, literal
+from admitrisk.engine import Steps, listed, literal
 from admitrisk.sources.context import Context
 
 SQL = Steps(__file__, "claims.sql")
@@ -20,6 +20,8 @@ MEDICARE_KINDS = {
 }
 # The CCS categories of psychiatry and rehabilitation, which CMS's hospital-wide readmission measure leaves out.
 NOT_ACUTE = {f"ccs:{category}" for category in expand(["254", "650-652", "654-659", "662", "670"])}
+EMERGENCY_CODES = ["99281", "99282", "99283", "99284", "99285", "G0380", "G0381", "G0382", "G0383", "G0384"]
+OBSERVATION_CODES = ["G0378", "G0379"]
 # Marks hospice care that has no code of its own. Q5009, "place not specified", would not do: home health bills it too.
 HOSPICE_CODE = "T2042"
 
@@ -47,6 +49,8 @@ def plain_tables(context: Context, claims: str, services: str, coded: str) -> di
             headers=headers,
             lines=lines,
             coded=coded,
+            emergency=listed(EMERGENCY_CODES),
+            observation=listed(OBSERVATION_CODES),
             not_acute=literal(_not_acute(context, headers, coded)),
             hospice=literal(expand(editable("clinical")["procedures"]["flag:hospice"]["hcpcs"])),
         )

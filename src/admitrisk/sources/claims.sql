@@ -70,10 +70,9 @@ WHERE target = 'diagnoses' AND rank = 1
 -- One row per claim version, with its setting and the dates of its care.
 WITH services AS (
     SELECT claim,
-        bool_or(revenue = '0762' OR hcpcs IN ('G0378', 'G0379')) AS observation,
-        bool_or(revenue IN ('0450', '0451', '0452', '0459', '0981') OR place = '23'
-            OR hcpcs IN ('99281', '99282', '99283', '99284', '99285', 'G0380', 'G0381', 'G0382', 'G0383', 'G0384')
-        ) AS emergency,
+        bool_or(revenue = '0762' OR hcpcs IN ({observation})) AS observation,
+        bool_or(revenue IN ('0450', '0451', '0452', '0459', '0981') OR place = '23' OR hcpcs IN ({emergency}))
+            AS emergency,
         bool_or(revenue BETWEEN '0100' AND '0219') AS room_and_board,
         -- A pharmacy, a home, a hospital ward, a nursing or residential facility, an ambulance or a laboratory.
         bool_and(place IN ('01', '12', '13', '14', '21', '31', '32', '33', '34', '41', '42', '51', '54', '55', '56',

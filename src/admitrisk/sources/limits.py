@@ -3,7 +3,7 @@
 LINE_BYTES = 2_000_000  # one row of a delimited or fixed-width file
 COLUMNS = 5_000
 JSON_DEPTH = 100  # objects and arrays inside one another
-JSON_BYTES = 512 * 2**20  # one JSON document, or one line of NDJSON
+RESOURCE_CHARACTERS = 64 * 2**20  # one FHIR resource, or one line of NDJSON. Only attachments come near it
 EXPANSION = 300  # unpacked size over packed size. Claims files reach about 30
 EXPANSION_FREE_BYTES = 64 * 2**20  # what any archive may unpack to, whatever its ratio
 ARCHIVE_MEMBERS = 1_000_000

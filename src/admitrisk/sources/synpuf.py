@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from admitrisk.engine import Steps, literal
 from admitrisk.errors import InputError
+from admitrisk.sources.claims import EMERGENCY_CODES, OBSERVATION_CODES
 from admitrisk.sources.context import Context
 from admitrisk.sources.fields import Choice, Code, Date, Field, Id, Integer, Number, Text
 from admitrisk.sources.inputs import Input
@@ -46,8 +47,6 @@ AMOUNTS = {
     "bene_hmo_cvrage_tot_mons": "hmo months",
     "plan_cvrg_mos_num": "part d months",
 }
-EMERGENCY = ["99281", "99282", "99283", "99284", "99285", "G0380", "G0381", "G0382", "G0383", "G0384"]
-OBSERVATION = ["G0378", "G0379"]
 NOTE = "DE-SynPUF is synthetic. CMS blurred the links between variables, so accuracy says little about real care."
 
 
@@ -153,8 +152,8 @@ def _claims(kind: str, inputs: list[Input], context: Context) -> str:
             stay=str(stay),
             diagnoses=", ".join(diagnoses),
             services=", ".join(services),
-            emergency=literal(EMERGENCY),
-            observation=literal(OBSERVATION),
+            emergency=literal(EMERGENCY_CODES),
+            observation=literal(OBSERVATION_CODES),
         )
     )
     claims = context.table(SQL("claims", segments=segments))

@@ -14,7 +14,6 @@ from admitrisk.sources import limits
 from admitrisk.sources.context import Context
 from admitrisk.sources.inputs import Input
 
-RESOURCE_CHARACTERS = 64 * 2**20  # one resource, or one line of NDJSON. Only attachments come near it
 CHUNK = 2**20
 DELETION = "(deletion)"  # the type given to a bundle's entry that deletes a resource
 TOO_LONG = "a resource is longer than the limit of {:,} characters"
@@ -100,9 +99,9 @@ def _invalid(error: json.JSONDecodeError, start: int = 0) -> _Unreadable:
 
 
 def _lines(text: TextIO, input: Input, context: Context) -> Iterator[tuple[Any, int]]:
-    for number, line in enumerate(iter(lambda: text.readline(RESOURCE_CHARACTERS), ""), 1):
-        if len(line) >= RESOURCE_CHARACTERS:
-            problem = TOO_LONG.format(RESOURCE_CHARACTERS)
+    for number, line in enumerate(iter(lambda: text.readline(limits.RESOURCE_CHARACTERS), ""), 1):
+        if len(line) >= limits.RESOURCE_CHARACTERS:
+            problem = TOO_LONG.format(limits.RESOURCE_CHARACTERS)
             raise InputError(f"{input.label}, line {number}: {problem}.\nCheck that this is the right file.")
         at = 0
         try:
@@ -199,8 +198,8 @@ class _Window:
 
     def _widen(self) -> bool:
         held = len(self.text) - self.at
-        if held >= RESOURCE_CHARACTERS:
-            raise _Unreadable(TOO_LONG.format(RESOURCE_CHARACTERS))
+        if held >= limits.RESOURCE_CHARACTERS:
+            raise _Unreadable(TOO_LONG.format(limits.RESOURCE_CHARACTERS))
         if more := self.file.read(max(CHUNK, held)):
             self.text, self.at = self.text[self.at :] + more, 0
         return bool(more)
