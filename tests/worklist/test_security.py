@@ -9,7 +9,7 @@ import time
 import pytest
 from fastapi.testclient import TestClient
 
-from admitrisk.worklist.web import api, guard, pages
+from admitrisk.worklist.web import api, pages, sessions
 from admitrisk.worklist.web.reader import Reader
 
 ANY_PATIENT = re.compile(r"erner \d|Zoë|heart failure|furosemide|Private words", re.IGNORECASE)
@@ -159,7 +159,7 @@ def test_a_session_ends_with_signing_out_or_half_an_hour_idle(served, monkeypatc
     assert copied.get("/api/lists").status_code == 200
     ann.post("/sign-out", data=served.form(ann.get("/")))
     assert (copied.get("/api/lists").status_code, bob.get("/api/lists").status_code) == (401, 200)
-    later = time.time() + guard.IDLE + 1
+    later = time.time() + sessions.IDLE + 1
     monkeypatch.setattr(time, "time", lambda: later)
     assert bob.get("/api/lists").status_code == 401
 

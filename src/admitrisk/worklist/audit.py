@@ -1,22 +1,17 @@
 """Who saw or changed what. People are named only in `people`, which is what `forget` clears."""
 
 import json
-import os
-import sys
 from collections.abc import Iterable
-from contextlib import suppress
-from getpass import getuser
 from typing import Any
+
+import psutil
 
 from admitrisk.worklist.database import Database, now
 
 
 def operator() -> str:
-    """The account that runs a command."""
-    with suppress(KeyError, OSError, ImportError):
-        return f"system:{getuser()}"
-    # A container's user, or a Windows service, may have no name.
-    return "system:unnamed" if sys.platform == "win32" else f"system:{os.getuid()}"
+    """The account that runs a command, as the system knows it. Unlike $USER, that cannot be set to a colleague's."""
+    return f"system:{psutil.Process().username()}"
 
 
 def record(

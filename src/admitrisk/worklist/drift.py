@@ -62,7 +62,7 @@ def feature_shifts(reference: Reference, seen: Seen) -> list[Shift]:
 
 
 def feed_shifts(arrived: pd.DataFrame, then: date, as_of: date) -> list[Shift]:
-    """What each feed brought in the quarter before `as_of`, against its mean quarter in the year before `then`."""
+    """What each feed brought in the quarter before `as_of`, against its median quarter in the year before `then`."""
     found = []
     for feed, rows in arrived.groupby("feed"):
 
@@ -91,5 +91,5 @@ def _presence(name: str) -> str:
     """A count or a value is compared only by whether it is there at all."""
     kind, _, rest = name.partition(":")
     if kind in ("count", "since"):
-        return f"Any {label(f'count:{rest}').lower()}"
+        return f"Any {label(f'count:{rest}').lower().removeprefix('kinds of ')}"
     return label(f"measured:{rest}" if kind == "value" else name)

@@ -4,7 +4,7 @@ import json
 import threading
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,8 @@ from admitrisk.worklist import audit
 from admitrisk.worklist.database import Database, now
 from admitrisk.worklist.roster import Flags, Positions, Roster
 
-STATUSES = ("new", "unreachable", "contacted", "enrolled", "declined", "not appropriate", "graduated")
+Status = Literal["new", "unreachable", "contacted", "enrolled", "declined", "not appropriate", "graduated"]
+STATUSES: tuple[str, ...] = get_args(Status)
 NEW, UNREACHABLE, CONTACTED, GRADUATED = map(STATUSES.index, ("new", "unreachable", "contacted", "graduated"))
 FIELDS = ("status", "snooze_until", "owner")
 LONGEST_NOTE, LONGEST_OWNER = 10_000, 100  # characters

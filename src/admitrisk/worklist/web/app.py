@@ -20,7 +20,8 @@ from admitrisk.errors import InputError
 from admitrisk.worklist.listing import ASSOCIATIONS
 from admitrisk.worklist.web import api, pages
 from admitrisk.worklist.web.desk import Desk
-from admitrisk.worklist.web.guard import Guard, Sessions, log
+from admitrisk.worklist.web.guard import Guard, log
+from admitrisk.worklist.web.sessions import Sessions
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 OPENAPI = "/api/openapi.json"

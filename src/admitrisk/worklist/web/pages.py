@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from admitrisk.worklist import accounts
 from admitrisk.worklist.outreach import Conflict
 from admitrisk.worklist.web.api import filters_of
-from admitrisk.worklist.web.guard import form_token, is_own_form
 from admitrisk.worklist.web.reader import Reader
 from admitrisk.worklist.web.rendering import environment
+from admitrisk.worklist.web.sessions import form_token, is_own_form
 from admitrisk.worklist.web.shapes import Change, Filters
 
 router = APIRouter(include_in_schema=False)

@@ -5,9 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from admitrisk.worklist.outreach import LONGEST_NOTE, LONGEST_OWNER
-
-Status = Literal["new", "unreachable", "contacted", "enrolled", "declined", "not appropriate", "graduated"]
+from admitrisk.worklist.outreach import LONGEST_NOTE, LONGEST_OWNER, Status
 
 
 class Filters(BaseModel):
