@@ -1,7 +1,7 @@
 """Readers, one module for each format, and the kit that they share.
 
-To add a format, read `formats` (the two functions and the registry), `inputs.Input` (what was found),
-`context.Context` (reading it) and `fields` (the kinds of column). `synpuf` is a whole example.
+docs/development.md has the recipe for a new format. The kit is `inputs.Input` (what was found), `context.Context`
+(reading it) and `fields` (the kinds of column).
 """
 
 from admitrisk.sources.context import Context
