@@ -92,7 +92,8 @@ _PROPER = ("Medicare", "Medicaid", "Parkinson", "Alzheimer", "Crohn", "Hodgkin",
 
 def _mid_sentence(text: str) -> str:
     """Lower the first word, unless it is a name or an abbreviation, or the phrase is a title as drug classes are."""
-    return text[0].lower() + text[1:] if text[1:].islower() and not text.startswith(_PROPER) else text
+    plain = text[1:].replace("Medic", "medic").islower()
+    return text[0].lower() + text[1:] if plain and not text.startswith(_PROPER) else text
 
 
 def _at(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> NDArray[np.float64]:
