@@ -94,6 +94,13 @@ def test_the_sites_sensitive_list_applies_to_stored_runs_at_once(served):
     assert client.get("/api/patients/pt012").status_code == 503
 
 
+def test_a_code_that_the_site_maps_to_a_sensitive_one_is_masked_at_once(served):
+    client = served.api()
+    assert "I50.9" in client.get("/api/patients/pt012").text
+    served.load(code_map="system,code,to_system,to_code\nicd10,I50.9,icd10,B20")
+    assert "I50.9" not in client.get("/api/patients/pt012").text
+
+
 def test_views_and_changes_are_audited(served, run):
     ann = served.browser(may_unmask=True, limit=("clinic", "North"))
     ann.get("/lists/hospitalization?q=pt010")

@@ -21,6 +21,7 @@ from admitrisk.worklist.listing import ASSOCIATIONS
 from admitrisk.worklist.web import api, pages
 from admitrisk.worklist.web.desk import Desk
 from admitrisk.worklist.web.guard import Guard, log
+from admitrisk.worklist.web.rendering import environment
 from admitrisk.worklist.web.sessions import Sessions
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -29,6 +30,7 @@ OPENAPI = "/api/openapi.json"
 
 def application(store: Path, *, hostnames: Sequence[str] = LOOPBACK, https_only: bool = False) -> FastAPI:
     desk = Desk(store)
+    environment()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from itertools import islice
 from pathlib import Path
 
 import duckdb
@@ -26,6 +27,7 @@ from admitrisk.worklist.roster import Roster
 from admitrisk.worklist.web.search import Finder
 
 RUNS_CHARTED = 53
+REHEARSED = 200  # people whose facts are put into words before any page asks, which loads the code tables
 QUICK_TO_INDEX = 20_000  # people. With more, a page shows the last run's facts instead of waiting for the new one's
 
 
@@ -50,7 +52,8 @@ class Desk:
         self._view: View | None = None
         self._stamps: tuple = ()
         self._indexing: dict[str, tuple[tuple, Future[Facts]]] = {}
-        self._last_facts: dict[str, Facts] = {}
+        self._last_facts: dict[tuple, Facts] = {}  # by question and the site's code tables
+        self._glossary: tuple[tuple, Glossary] | None = None
         self._risks: dict[tuple, tuple[np.ndarray, np.ndarray]] = {}
 
     def view(self) -> View:
@@ -58,7 +61,7 @@ class Desk:
         with self._turn:
             while (stamps := self._look()) != self._stamps or not self._view:
                 try:
-                    self._view, self._stamps = self._read(same_people=stamps[:1] == self._stamps[:1]), stamps
+                    self._view, self._stamps = self._read(stamps), stamps
                 except (OSError, duckdb.IOException, InputError):
                     if self._look() == stamps:  # otherwise a file went while it was being read
                         raise
@@ -75,7 +78,8 @@ class Desk:
                 stop.wait(30)
 
     def facts(self, view: View, question: str, person_id: str) -> Facts:
-        wanted, last = view.facts[question], self._last_facts.get(question)
+        # Facts that were read under other code tables would teach the glossary the wrong meanings.
+        wanted, last = view.facts[question], self._last_facts.get((question, _code_tables(view.store)))
         if not wanted.done() and len(view.roster) > QUICK_TO_INDEX and last and person_id in last.places:
             return last
         if wanted.exception():
@@ -103,8 +107,10 @@ class Desk:
         runs = tuple(map(stamp, history.files(self.store)))
         return (stamp(self.store / manifest.NAME), date.today()), stamp(self.store / "sensitive.toml"), runs
 
-    def _read(self, same_people: bool) -> View:
-        if self._view and same_people:
+    def _read(self, stamps: tuple) -> View:
+        """What requests would otherwise each work out for themselves, all at once, is worked out here."""
+        of_people, of_sensitive, _ = stamps
+        if self._view and self._stamps[:1] == (of_people,):
             store, roster, finder, statuses = (
                 self._view.store,
                 self._view.roster,
@@ -115,24 +121,33 @@ class Desk:
             store = Store(self.store)
             roster = Roster.now(store)
             finder, statuses = Finder(roster), Statuses(roster)
+            roster.position("")  # builds its index
         sensitive, past = sensitive_list(store), history.runs(self.store)
         runs = {question: found for question in HORIZONS if (found := history.until_now(past, question))}
         listings = {question: current(found, roster, sensitive) for question, found in runs.items()}
         for listing in listings.values():
             listing.reasons(unmask=False)
-        stamps = {kept.stamp for found in runs.values() for kept in found[-RUNS_CHARTED:]}
-        self._risks = {key: index for key, index in list(self._risks.items()) if key in stamps}
-        facts = {question: self._index(store, question, found) for question, found in runs.items()}
-        return View(store, roster, finder, statuses, Glossary(sensitive), runs, listings, facts)
+        charted = {kept.stamp for found in runs.values() for kept in found[-RUNS_CHARTED:]}
+        self._risks = {key: index for key, index in list(self._risks.items()) if key in charted}
+        policy = (of_sensitive, _code_tables(store))
+        if not self._glossary or self._glossary[0] != policy:
+            self._glossary = policy, Glossary(sensitive)
+        glossary = self._glossary[1]
+        facts = {question: self._index(store, question, found, glossary) for question, found in runs.items()}
+        return View(store, roster, finder, statuses, glossary, runs, listings, facts)
 
-    def _index(self, store: Store, question: str, runs: list[Kept]) -> Future[Facts]:
+    def _index(self, store: Store, question: str, runs: list[Kept], glossary: Glossary) -> Future[Facts]:
         def read() -> Facts:
             for kept in runs[-RUNS_CHARTED:]:
                 self._indexed(kept)
-            self._last_facts[question] = Facts.read(store, runs[-1])
-            return self._last_facts[question]
+            facts = Facts.read(store, runs[-1])
+            for person_id in islice(facts.places, REHEARSED):
+                facts.of(person_id, glossary)
+            others = {key: each for key, each in self._last_facts.items() if key[0] != question}
+            self._last_facts = others | {(question, _code_tables(store)): facts}
+            return facts
 
-        key = (runs[-1].stamp, *(store.manifest.names(table) for table in (ALIASES, "code_map", "drug_classes")))
+        key = (runs[-1].stamp, store.manifest.names(ALIASES), _code_tables(store))
         before, future = self._indexing.get(question, (None, None))
         if not future or key != before or (future.done() and future.exception()):
             future = self._indexer.submit(read)
@@ -148,6 +163,11 @@ class Desk:
         order = hashes.argsort()
         index = self._risks[kept.stamp] = hashes[order], table["risk"].to_numpy()[order].astype(np.float32)
         return index
+
+
+def _code_tables(store: Store) -> tuple[str, ...]:
+    """The files of the site's own, which change what a code means."""
+    return (*store.manifest.names("code_map"), *store.manifest.names("drug_classes"))
 
 
 def _hashed(ids: np.ndarray) -> np.ndarray:

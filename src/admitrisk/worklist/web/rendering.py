@@ -22,6 +22,8 @@ def environment() -> Environment:
     made.globals |= {"age": age, "named": named, "risk_chart": risk_chart, "care_chart": care_chart}
     made.globals |= {"STATUSES": STATUSES, "ASSOCIATIONS": ASSOCIATIONS, "SIMULATED": SIMULATED}
     made.globals |= {"LONGEST_NOTE": LONGEST_NOTE, "LONGEST_OWNER": LONGEST_OWNER}
+    for name in made.list_templates():  # compiled now, or each of the first requests would do it
+        made.get_template(name)
     return made
 
 
