@@ -5,6 +5,7 @@ time it is read, so that a death, an exclusion or a new policy needs no new run.
 """
 
 import json
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ from admitrisk.questions.question import Question
 from admitrisk.worklist.database import FOLDER
 
 FORMAT = 1
+# Parquet's own checksums leave out its headers and footer. No JSON, and so no user's text there, can hold this mark.
+_MARK = b"\x01crc32:"
 REASONS_SHOWN, REASONS_KEPT = 8, 16  # the spare ones fill the places of those masked, or the gap would tell
 
 
@@ -74,36 +77,38 @@ class Kept:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        seen = stamp(path)
-        with _reading(path) as file:
-            return cls(_RUN.validate_json(file.schema_arrow.metadata[b"run"]), path, seen)
+        """Only the footer is read, so the run has a checksum of its own there."""
+        with _naming_damage(path):
+            seen, footer = stamp(path), pq.read_schema(path).metadata
+            saved = json.loads(footer[b"run"])
+            refuse_newer(path, "run", saved["format"], FORMAT)
+            if footer[b"checksum"].decode() != content_checksum(saved):
+                raise ValueError("its checksum differs")
+            return cls(_RUN.validate_python(saved), path, seen)
 
     def table(self, *columns: str) -> pa.Table:
-        with _reading(self.path) as file:
-            table = file.read(list(columns) or None).combine_chunks()
-            if table.num_rows != int(table.schema.metadata[b"rows"]):
-                raise ValueError("rows are missing")
-            return table
+        with _naming_damage(self.path):
+            data = self.path.read_bytes()
+            place, expected = _file_checksum(data)
+            if data[place] != expected:
+                raise ValueError("its checksum differs")
+            return pq.ParquetFile(pa.py_buffer(data)).read(list(columns) or None).combine_chunks()
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[pq.ParquetFile]:
-    """Parquet checks each page as it is read. The footer, which holds the run and its wordings, is checked here."""
+def _naming_damage(path: Path) -> Iterator[None]:
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            schema = file.schema_arrow
-            refuse_newer(path, "run", json.loads(schema.metadata[b"run"])["format"], FORMAT)
-            if schema.metadata[b"checksum"].decode() != _checksum(schema):
-                raise ValueError("its checksum differs")
-            yield file
+        yield
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+    except (OSError, ValueError, KeyError, TypeError, pa.ArrowNotImplementedError) as error:
         raise InputError(f"{path} is damaged. Delete it, and score that date again.") from error
 
 
-def _checksum(schema: pa.Schema) -> str:
-    return content_checksum([schema.names, *(schema.metadata[key].decode() for key in (b"run", b"wordings", b"rows"))])
+def _file_checksum(data: bytes | bytearray) -> tuple[slice, bytes]:
+    """The place of the footer's checksum of every other byte, and what belongs there."""
+    start, view = data.rindex(_MARK) + len(_MARK), memoryview(data)
+    return slice(start, start + 8), b"%08x" % zlib.crc32(view[start + 8 :], zlib.crc32(view[:start]))
 
 
 def stamp(path: Path) -> tuple[int, ...]:
@@ -178,7 +183,14 @@ def keep(store: Path, run: Run, table: pa.Table) -> None:
 
 
 def write(table: pa.Table, path: Path) -> None:
-    table = table.replace_schema_metadata(table.schema.metadata | {b"rows": str(table.num_rows)})
-    table = table.replace_schema_metadata(table.schema.metadata | {b"checksum": _checksum(table.schema)})
+    footer = {key: table.schema.metadata[key] for key in (b"run", b"wordings")}
+    table = table.replace_schema_metadata(footer | {b"checksum": content_checksum(json.loads(footer[b"run"]))})
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(sink, table.schema, use_dictionary=False, write_statistics=False) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({b"file_checksum": _MARK + b"0" * 8})
+    data = bytearray(sink.getvalue())
+    place, value = _file_checksum(data)
+    data[place] = value
     with private_file(path) as draft:
-        pq.write_table(table, draft, use_dictionary=False, write_statistics=False, write_page_checksum=True)
+        draft.write_bytes(data)
