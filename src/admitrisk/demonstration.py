@@ -22,7 +22,7 @@ from admitrisk.worklist.scoring import score
 
 DEFAULT_FOLDER = Path("admitrisk-demo")
 PEOPLE = 12_000
-FEWEST_PEOPLE = 1000  # with fewer, there are too few readmissions to learn from
+FEWEST_PEOPLE = 2500  # with fewer, the held-out people can have too few readmissions to test on
 CLUSTERS = 8
 
 

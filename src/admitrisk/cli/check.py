@@ -1,18 +1,22 @@
 """`check`."""
 
 from dataclasses import asdict
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import admitrisk
-from admitrisk.cli.common import DEFAULT_STORE, JsonOption, MemoryOption, StoreOption, command_line, finish
+from admitrisk.cli.common import DEFAULT_STORE, JsonOption, MemoryOption, StoreOption, finish
+from admitrisk.cli.hints import train_hint
+from admitrisk.errors import InputError
 
 if TYPE_CHECKING:
     from admitrisk.workflows.check import Checked
 
 MONTHS_SHOWN = 6
+FEW_STAYS = 1000  # with fewer, the fifth of people who are held out have too few events to report on
 
 
 def check(
@@ -37,8 +41,29 @@ def check(
         as_json,
         lines=_lines(found),
         wrote=[found.page],
-        then=command_line("train", "hospitalization", "--out", "model", store=store),
+        then=_first_model(found, store),
     )
+
+
+def _first_model(found: "Checked", store: Path) -> str:
+    """The six-month question needs over a year and a half of history, on a real calendar."""
+    from admitrisk.questions.cohorts import default_index_dates
+    from admitrisk.questions.question import HOSPITALIZATION, READMISSION, Question
+    from admitrisk.store.feeds import complete_through
+    from admitrisk.store.gate import CLAIMS_LAG
+
+    health, today = found.health, date.today()
+    asked = Question.of(HOSPITALIZATION, claims_lag=health.claims_lag)
+    try:
+        latest = default_index_dates(asked, health.feeds, complete_through(health.feeds) or today)[-1]
+        question = HOSPITALIZATION if latest <= today else READMISSION
+    except InputError:
+        question = READMISSION
+    options = {
+        "folds": 5 if health.stays < FEW_STAYS else None,
+        "claims_lag": None if health.claims_lag == CLAIMS_LAG else health.claims_lag,
+    }
+    return train_hint(question, options, store)
 
 
 def _lines(found: "Checked") -> list[str]:
@@ -52,12 +77,11 @@ def _lines(found: "Checked") -> list[str]:
             f"\nFeed {feed.name} ({feed.source}): {feed.encounters:,} encounters from {feed.first_day} to "
             f"{feed.last_day}, complete through {feed.complete_through}. Its latest months:"
         )
+        lines.append(f"  {'Month':<7} {'People':>10} {'Encounters':>11} {'Inpatient':>10}")
         for _, month, people, encounters, stays, _ in (
             health.volume[health.volume["feed"] == feed.name].tail(MONTHS_SHOWN).to_numpy()
         ):
-            lines.append(
-                f"  {month_text(month)} {people:>10,} people {encounters:>11,} encounters {stays:>8,} inpatient"
-            )
+            lines.append(f"  {month_text(month)} {people:>10,} {encounters:>11,} {stays:>10,}")
     lines.append("")
     for delay in health.delays:
         measured = f"median {delay.median} days, 90% within {delay.ninetieth}" if delay.dated else "not measurable"

@@ -7,8 +7,10 @@ import typer
 
 import admitrisk
 from admitrisk.cli.asking import QuestionArgument, with_asking
-from admitrisk.cli.common import DEFAULT_STORE, JsonOption, StoreOption, command_line, finish
-from admitrisk.cli.modelling import MODELS, DeviceOption, FoldsOption, SeedOption, SetOption, number
+from admitrisk.cli.common import DEFAULT_STORE, JsonOption, StoreOption, finish
+from admitrisk.cli.hints import train_hint
+from admitrisk.cli.modelling import DeviceOption, FoldsOption, SeedOption, SetOption, number
+from admitrisk.models import registry
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +23,7 @@ def compare(
     question: QuestionArgument,
     out: OutOption,
     models: Annotated[
-        list[str] | None, typer.Option("--model", metavar="NAME", help=f"Repeat for each: {MODELS}")
+        list[str] | None, typer.Option("--model", metavar="NAME", help=f"Repeat for each: {registry.choices()}")
     ] = None,
     scores: Annotated[
         list[Path] | None,
@@ -32,7 +34,9 @@ def compare(
     seed: SeedOption = 0,
     device: DeviceOption = "cpu",
     options: SetOption = None,
-    date_order: Annotated[str | None, typer.Option(help="mdy or dmy, if the scores' dates do not settle it.")] = None,
+    date_order: Annotated[
+        str | None, typer.Option(metavar="ORDER", help="mdy or dmy, if the scores' dates do not settle it.")
+    ] = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
     **asking: Any,
@@ -56,12 +60,15 @@ def compare(
     lines = [f"{m['name']:<14} AUC {_auc(m)}   PR-AUC {number(m['average_precision'])}" for m in found]
     ours = found[: len(found) - len(scores or ())]
     best = max(ours, key=lambda m: m["auc"] or 0)["name"]
+    # Settings went to the sequence models if there were any, and otherwise to every model.
+    sequences = any(registry.needs_sequences(m["name"]) for m in ours)
+    settings = options if registry.needs_sequences(best) == sequences else None
     finish(
         {"models": found, "verdict": result.verdict, "page": result.page, "simulated": result.simulated},
         as_json,
         lines=[*_simulated(result.simulated), *lines, result.verdict],
         wrote=[result.page],
-        then=command_line("train", question, "--model", best, "--out", "model", store=store),
+        then=train_hint(question, {"model": best, "set": settings, "folds": folds, **asking}, store),
     )
 
 
@@ -69,7 +76,9 @@ def compare(
 def sensitivity(
     question: QuestionArgument,
     out: OutOption,
-    model: Annotated[str, typer.Option(metavar="NAME", help="paper, logistic, boosted or ensemble.")] = "paper",
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help=f"One of: {', '.join(registry.names_reading('features'))}.")
+    ] = "paper",
     folds: FoldsOption = None,
     store: StoreOption = DEFAULT_STORE,
     as_json: JsonOption = False,
@@ -91,7 +100,7 @@ def sensitivity(
         as_json,
         lines=[*_simulated(result.simulated), *lines, *reasons, result.answer],
         wrote=[result.page],
-        then=command_line("train", question, "--out", "model", store=store),
+        then=train_hint(question, {"folds": folds, **asking}, store),
     )
 
 

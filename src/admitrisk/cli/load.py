@@ -18,7 +18,7 @@ def _option(metavar: str, help: str) -> object:
 
 def load(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Files, folders, zips, workbooks or a postgresql:// address.")
+        list[str], typer.Argument(metavar="PATH", help="Files, folders, zips, workbooks or a postgresql:// address.")
     ],
     store: StoreOption = DEFAULT_STORE,
     feed: Annotated[str | None, _option("NAME", "Which feed this is. By default it is named after its source.")] = None,

@@ -7,18 +7,16 @@ import typer
 
 import admitrisk
 from admitrisk.cli.asking import QuestionArgument, with_asking
-from admitrisk.cli.common import DEFAULT_STORE, JsonOption, ModelArgument, StoreOption, command_line, finish
+from admitrisk.cli.common import DEFAULT_STORE, JsonOption, ModelArgument, StoreOption, finish
+from admitrisk.cli.hints import score_hint, train_hint
+from admitrisk.models import registry
 
 if TYPE_CHECKING:
     from admitrisk.workflows.validating import Validated
 
-MODELS = (
-    "logistic, paper, boosted, ensemble; for readmission lace, hospital; with the neural extra content, gru, "
-    "gru-word2vec, retain, word2vec-lr, med2vec-lr."
-)
 FoldsOption = Annotated[int | None, typer.Option(metavar="K", help="Cross-validate over people instead of 80/20.")]
-SeedOption = Annotated[int, typer.Option(help="Seeds the fit. The split of people never changes.")]
-DeviceOption = Annotated[str, typer.Option(help="Where sequence models train: cpu, cuda or mps.")]
+SeedOption = Annotated[int, typer.Option(metavar="S", help="Seeds the fit. The split of people never changes.")]
+DeviceOption = Annotated[str, typer.Option(metavar="NAME", help="Where sequence models train: cpu, cuda or mps.")]
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A model's own setting, such as preset=paper.")
 ]
@@ -42,7 +40,7 @@ def cohort(
         as_json,
         lines=[found.flow, f"{events:>12,}  Events"],
         wrote=filter(None, [out, features]),
-        then=command_line("train", question, "--out", "model", store=store),
+        then=train_hint(question, asking, store),
     )
 
 
@@ -50,7 +48,7 @@ def cohort(
 def train(
     question: QuestionArgument,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder for the model and its report.")],
-    model: Annotated[str, typer.Option(metavar="NAME", help=MODELS)] = "logistic",
+    model: Annotated[str, typer.Option(metavar="NAME", help=registry.choices())] = "logistic",
     folds: FoldsOption = None,
     seed: SeedOption = 0,
     device: DeviceOption = "cpu",
@@ -126,5 +124,5 @@ def _finish(result: "Validated", as_json: bool, wrote: list[Path | None], model:
         as_json,
         lines=summary(result),
         wrote=filter(None, wrote),
-        then=command_line("score", model, "--out", "list.csv", store=store),
+        then=score_hint(result.model.card.question.name, model, store),
     )

@@ -12,7 +12,6 @@ from admitrisk.cli.common import (
     MemoryOption,
     ModelArgument,
     StoreOption,
-    command_line,
     finish,
 )
 
@@ -21,7 +20,7 @@ def phenotypes(
     model: ModelArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the page and the tables.")],
     clusters: Annotated[int, typer.Option(metavar="K", help="How many clusters k-means looks for.")] = 20,
-    seed: Annotated[int, typer.Option(help="Seeds the clustering and the map.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="S", help="Seeds the clustering and the map.")] = 0,
     store: StoreOption = DEFAULT_STORE,
     memory: MemoryOption = None,
     as_json: JsonOption = False,
@@ -34,5 +33,5 @@ def phenotypes(
         as_json,
         lines=[f"{people:,} {'simulated ' * found.simulated}people fall into {groups} clusters."],
         wrote=[found.page, *found.files],
-        then=f"open the page, or {command_line('score', model, '--out', 'list.csv', store=store)}",
+        then=f"open {found.page}",
     )

@@ -62,7 +62,7 @@ def score(
     ]
     if left_off := [f"{count:,} {reason}" for reason, count in run["left_off"].items() if count]:
         lines.append(f"Left off: {', '.join(left_off)}")
-    then = command_line("serve", store=store)
+    then = command_line("serve" if run["eligible"] else "check", store=store)
     finish({"rows": len(listed), **run, "out": out}, as_json, lines=lines, wrote=[out], then=then)
 
 
@@ -95,9 +95,7 @@ def monitor(
         }
         for week in found.runs
     ]
-    lines = [
-        f"Lists: {len(runs)}, of which {sum(week.outcome is not None for week in found.runs)} have complete outcomes."
-    ]
+    lines = [f"Lists: {len(runs)}. With complete outcomes: {sum(week.outcome is not None for week in found.runs)}."]
     lines += [f"Alert: {alert.text}" for alert in found.alerts] + advice(found.alerts) or ["Nothing calls for action."]
     result = {"alerts": [vars(alert) for alert in found.alerts], "runs": runs, "report": found.report}
     then = command_line("check", store=store) if found.alerts else command_line("serve", store=store)

@@ -10,7 +10,7 @@ from admitrisk.cli.common import JsonOption, command_line, finish
 from admitrisk.cli.modelling import summary
 
 PeopleOption = Annotated[int, typer.Option(metavar="N", help="How many people to make up.")]
-SeedOption = Annotated[int, typer.Option(metavar="S", min=0, help="The same seed and end give the same files.")]
+SeedOption = Annotated[int, typer.Option(metavar="S", min=0, help="Another seed makes up other people.")]
 
 
 def simulate(
@@ -18,8 +18,8 @@ def simulate(
     people: PeopleOption = 20_000,
     seed: SeedOption = 0,
     end: Annotated[str | None, typer.Option(metavar="DATE", help="The day of the extract. Default: today.")] = None,
-    months: Annotated[int, typer.Option(help="The length of the history.")] = 36,
-    file_format: Annotated[str, typer.Option("--format", help="csv or parquet.")] = "csv",
+    months: Annotated[int, typer.Option(metavar="N", help="The length of the history.")] = 36,
+    file_format: Annotated[str, typer.Option("--format", metavar="NAME", help="csv or parquet.")] = "csv",
     as_json: JsonOption = False,
 ) -> None:
     """Write plain tables for a made-up health system, with EHR and claims."""
@@ -37,7 +37,7 @@ def simulate(
 
 
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put everything.")] = Path("admitrisk-demo"),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put everything.")] = Path("admitrisk-demo"),
     people: PeopleOption = 12_000,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
