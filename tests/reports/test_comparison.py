@@ -32,6 +32,11 @@ def test_the_verdict_measures_our_best_against_the_sites_own_score():
     assert "logistic ranks clearly better than your existing score" in verdict(compared(logistic=0, vendor=1))[1]
 
 
+def test_a_lead_over_a_model_below_chance_is_played_down():
+    models = [Contender("logistic", [RISK]), Contender("boosted", [1 - RISK])]
+    assert "A lead over boosted shows little" in verdict(Comparison(**STUDY, models=models))[1]
+
+
 def test_the_csv_gives_means_and_deviations_and_no_calibration_for_points(tmp_path):
     fits = [noisy(RISK, 0.5, seed) for seed in range(3)]
     models = [Contender("gru", fits), Contender("@points", [(RISK * 100).round()], probability=False, own=True)]

@@ -141,6 +141,12 @@ def test_a_tiny_cohort_gets_no_figures_and_keeps_no_earlier_table(usual, rows, t
     assert [path.name for path in (tmp_path / "tables").iterdir()] == ["predictors.csv"]
 
 
+def test_beating_a_baseline_that_is_below_chance_is_not_claimed(usual):
+    assert "better than age and prior admissions" in " ".join(report(usual).findings)
+    said = " ".join(report(with_rows(usual, baseline_risk=1 - usual.rows["baseline_risk"])).findings)
+    assert "set no bar" in said and "better than age" not in said
+
+
 def test_a_sound_model_draws_no_warning(usual):
     assert trust_warnings(usual) == []
 

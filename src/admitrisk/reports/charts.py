@@ -149,7 +149,10 @@ def dot_chart(
                 layers.append(_layer(chosen, mark, {"y": line, "text": {"field": "label"}}))
         views.append({"width": (500 if len(panels) == 1 else 690) // len(panels), "height": 21 * len(labels)})
         views[-1]["layer"] = layers
-    return Chart(title, text, {"hconcat": views, "spacing": 28})
+    # Labels are measured in Arial. A browser that lacks it draws them up to a fifth wider, and would cut them off.
+    spare = round(1.2 * max((len(_shorten(label)) for label in labels), default=0))
+    padding = {"left": 5 + spare, "right": 5, "top": 5, "bottom": 5}
+    return Chart(title, text, {"hconcat": views, "spacing": 28, "padding": padding})
 
 
 def _log_ticks(low: float, high: float, most: int) -> list[float]:

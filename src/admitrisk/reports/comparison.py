@@ -92,6 +92,8 @@ def _verdict(results: list[_Result]) -> list[str]:
             f"{ours[0].name} ranks {relation if gain.excludes(0) else 'about as well as'} your existing score, "
             f"{own.name}: the AUC differs by {with_interval(gain, kind='signed')}."
         )
+    if blind := [result.name for result in rest if result.roc.values.mean() < 0.5]:
+        sentences.append(f"A lead over {listing(blind, 'or')} shows little, since an AUC under 0.5 is below chance.")
     sharpest = max(results, key=lambda result: result.precision.values.mean())
     if sharpest is not best and sharpest.precision.less(best.precision).excludes(0):
         sentences.append(f"{sharpest.name} has a clearly higher PR-AUC, so it may do better on a short list.")

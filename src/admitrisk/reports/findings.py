@@ -32,7 +32,7 @@ def tiles(overall: Performance, bands: Bands, flagged: int | None, said: Words) 
 
     shown = [
         tile(overall.auc, "AUC (0.5 is chance)", 3),
-        tile(overall.calibration_slope, "Calibration slope (ideal 1)", 2),
+        tile(overall.calibration_slope, "Calibration slope (ideal\N{NO-BREAK SPACE}1)", 2),
     ]
     if flagged is not None:
         top = f"are in the top {percent(bands.listed[flagged] / overall.rows, 0)} by risk"
@@ -47,7 +47,10 @@ def ranking(area: Estimate, said: Words) -> str:
     )
 
 
-def against_baseline(gain: Estimate) -> str:
+def against_baseline(gain: Estimate, baseline: Estimate) -> str:
+    if (baseline.value or 0) < 0.5:
+        # Pooled over folds, a model that has learnt nothing ranks below chance, so beating it would show nothing.
+        return "Age and prior admissions alone rank no better than chance here, so they set no bar."
     relation = "better than" if (gain.value or 0) > 0 else "worse than"
     return (
         f"That is {relation if gain.excludes(0) else 'not clearly different from'} age and prior admissions alone: "

@@ -119,7 +119,7 @@ def write_monitoring(found: Monitoring, folder: Path) -> Path:
     tiles = [
         Tile(str(len(weeks)), "list" + "s" * (len(weeks) > 1), f"{len(done)} with complete outcomes"),
         Tile(
-            str(len({s.name for s in weeks[-1].shifts if s.alert})),
+            str(len({s.words() for s in weeks[-1].shifts if s.alert})),
             "of the measures drifted",
             f"since {found.compared_with}",
         ),

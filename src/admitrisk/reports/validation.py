@@ -65,7 +65,8 @@ def _filled(page: Page, validation: Validation) -> Page:
     if "baseline_risk" in rows and rows["baseline_risk"].notna().all():
         risks[BASELINE] = baseline = rows["baseline_risk"].to_numpy(dtype=float)
         scores.append((BASELINE, ledger.admit_bands(by_risk.cut(Ranking.of(outcome, baseline)), baseline)))
-        ranked.append(findings.against_baseline(evaluation.auc_difference(outcome, risk, baseline, person)))
+        gain = evaluation.auc_difference(outcome, risk, baseline, person)
+        ranked.append(findings.against_baseline(gain, evaluation.auc(outcome, baseline, person)))
     in_time, later = _in_time(validation.in_time, said)
     calibrated, weak = findings.calibration(overall, said), by_group.weak_spots(groups, overall.auc)
     stretches = by_risk.Stretches(bands, outcome, risk, person)

@@ -42,8 +42,8 @@ def counted(outcome: ArrayLike, person: ArrayLike, said: Words) -> str:
 def too_few(study: Study) -> str:
     said = words(study)
     return (
-        f"There is too little to report: that takes at least 11 {said.rows} who were {said.had} and 11 who were not. "
-        "Use more people or more index dates."
+        f"There is too little to report: that takes at least 11 {said.events} among the tested rows, and 11 rows "
+        "without one. Use --folds 5, which tests on everyone, or load more people or history."
     )
 
 
