@@ -1,4 +1,5 @@
 import io
+import unicodedata
 
 import pandas as pd
 import pytest
@@ -46,6 +47,16 @@ def test_a_mapping_reads_wide_columns_values_constants_and_filters(site, mapping
         "c2,emergency,2024-02-06",
     ]
     assert site.rows("diagnoses", "code, rank, source") == ["E119,3,claims", "I509,1,claims"]
+
+
+def test_a_mapping_matches_accents_that_are_written_as_separate_marks(site, tmp_path):
+    text = """[people]\nfile = "résumé.csv"\nperson_id = "id"\nbirth_date = "né"\nexcept = { "état" = "fusionné" }
+        sex = { column = "g", values = { "féminin" = "female" }, otherwise = "other" }"""
+    (tmp_path / "site.toml").write_text(text, encoding="utf-8")
+    rows = "id,né,g,état\na,1950-01-01,féminin,actif\nb,1950-01-01,féminin,fusionné\n"
+    name, rows = (unicodedata.normalize("NFD", each) for each in ("résumé.csv", rows))
+    site.load({name: rows}, mapping=tmp_path / "site.toml")
+    assert site.rows("people", "person_id, sex") == ["a,female"]
 
 
 def test_wide_measurements_are_named_after_their_columns(site, mapping):

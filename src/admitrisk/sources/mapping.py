@@ -16,7 +16,7 @@ from admitrisk.errors import InputError
 from admitrisk.sources import plain
 from admitrisk.sources.context import Context
 from admitrisk.sources.fields import Field, Name
-from admitrisk.sources.inputs import Input, snake
+from admitrisk.sources.inputs import Input, composed, snake
 from admitrisk.sources.words import plain_field
 from admitrisk.store import schema
 from admitrisk.store.delivery import Delivery
@@ -47,8 +47,8 @@ class Block:
     filters: list[tuple[str, bool, list[str]]]
 
     def matches(self, input: Input) -> bool:
-        label = input.label.replace("\\", "/").replace(", sheet ", "/").lower()
-        names = {label, label.removesuffix(".gz"), f"/{input.name.lower()}", f"/{input.stem}"}
+        label = composed(input.label).replace("\\", "/").replace(", sheet ", "/").lower()
+        names = {label, label.removesuffix(".gz"), f"/{composed(input.name).lower()}", f"/{input.stem}"}
         if input.kind == "sheet":
             names.add(label.rpartition("/")[0])
         return input.kind not in ("json", "other") and any(
@@ -63,7 +63,7 @@ class SiteMapping:
 
     def __init__(self, path: Path) -> None:
         try:
-            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            document = tomllib.loads(composed(path.read_text(encoding="utf-8-sig")))
         except OSError as error:
             raise InputError(f"Cannot read the mapping {path}: {error.strerror}.") from error
         except (ValueError, RecursionError) as error:
@@ -181,7 +181,7 @@ def _source(place: str, value: object) -> Source:
         meanings.setdefault("", "")
     if meanings:
         cases = (f"WHEN lower({_sql(old.strip())}) THEN nullif({_sql(new)}, '')" for old, new in meanings.items())
-        sql = f"CASE lower(coalesce({{}}, '')) {' '.join(cases)} ELSE {sql} END"
+        sql = f"CASE lower(nfc_normalize(coalesce({{}}, ''))) {' '.join(cases)} ELSE {sql} END"
     return Source(columns, sql, wide=columns != written or isinstance(options["column"], list))
 
 
@@ -214,7 +214,8 @@ def _read(block: Block, inputs: list[Input], context: Context) -> str:
     for n, (column, kept, values) in enumerate(block.filters):
         fields[f"_filter{n}"] = Name(column)
         listed = ", ".join(f"lower({_sql(value)})" for value in values)
-        conditions.append(f"{'' if kept else 'NOT'} list_contains([{listed}], lower(coalesce({{_filter{n}}}, '')))")
+        value = f"lower(nfc_normalize(coalesce({{_filter{n}}}, '')))"
+        conditions.append(f"{'' if kept else 'NOT'} list_contains([{listed}], {value})")
     where = " AND ".join(conditions) or None
     spread = next((column for column, source in block.sources.items() if source.wide), None)
     if not spread:

@@ -28,7 +28,7 @@ NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)
-class Found:
+class Phenotyped:
     clusters: pd.DataFrame  # person_id, cluster
     vectors: pd.DataFrame  # person_id, v1, v2 ...
     concepts: pd.DataFrame  # token, label, v1, v2 ...
@@ -46,7 +46,7 @@ def phenotypes(
     clusters: int = 20,
     seed: int = 0,
     memory: str | None = None,
-) -> Found:
+) -> Phenotyped:
     """Cluster the people of the model's cohort, each as they stood on their last index date."""
     saved, folder = model if isinstance(model, SavedModel) else SavedModel.open(model), Path(out)
     if saved.card.model != "content":
@@ -109,7 +109,7 @@ def phenotypes(
             write_csv(table, draft / f"{name}.csv")
         page = folder / write_phenotypes(found, draft).name
     files = [folder / f"{name}.csv" for name in tables]
-    return Found(**tables, page=page, files=files, simulated=simulated)
+    return Phenotyped(**tables, page=page, files=files, simulated=simulated)
 
 
 def _columns(vectors: Floats) -> pd.DataFrame:

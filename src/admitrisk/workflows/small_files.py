@@ -33,7 +33,9 @@ def read_small_file(
             tables: list[Input] = [frame_table("given", given, scratch)]
         else:
             tables = [each for each in find_inputs([Path(given)], scratch) if each.header]
-        if len(tables) != 1:
+        if not tables:
+            raise InputError(f"{given} is empty, or is not a table. It needs a row of column names.")
+        if len(tables) > 1:
             raise InputError(
                 f"{given} holds {len(tables)} tables. Give one CSV or Parquet file, or a one-sheet workbook."
             )
