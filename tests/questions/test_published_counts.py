@@ -1,8 +1,10 @@
 """The shared rule cases, and the counts of an independent implementation on public data."""
 
+import runpy
 import shlex
-import subprocess
-import sys
+import tomllib
+from contextlib import chdir
+from subprocess import CompletedProcess
 
 import pytest
 
@@ -14,10 +16,18 @@ def counts(question, store, **options):
     return len(rows), rows["outcome"].sum()
 
 
-def test_every_shared_case_passes(shared, monkeypatch):
-    monkeypatch.setenv("ADMITRISK", shlex.join([sys.executable, "-m", "admitrisk"]))
-    done = subprocess.run([sys.executable, shared / "cases" / "run.py"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
+def test_every_shared_case_passes(shared, run, tmp_path_factory):
+    def call(folder, words):
+        with chdir(folder):
+            return CompletedProcess(words, *run(*shlex.split(words)))
+
+    # The cases' own judge, with each command run here instead of in a new process.
+    faults = runpy.run_path(str(shared / "cases" / "run.py"))["faults"]
+    faults.__globals__["call"] = call
+    cases = tomllib.loads((shared / "cases" / "cases.toml").read_text(encoding="utf-8"))
+    found = {name: faults(case, tmp_path_factory.mktemp("case")) for name, case in cases.items()}
+    assert len(found) >= 12
+    assert found == {name: [] for name in cases}
 
 
 def test_synpuf_gives_the_published_counts(shared, tmp_path):
