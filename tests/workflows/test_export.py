@@ -259,10 +259,11 @@ def test_a_failed_export_leaves_the_earlier_one(site, tmp_path, monkeypatch):
 
     admitrisk.export("tables", out=tmp_path / "out", store=site.store)
     before = sorted(tmp_path.rglob("*"))
-    monkeypatch.setattr("admitrisk.workflows.export_meds._save", fail)
-    with pytest.raises(InputError, match="No space left"):
+    monkeypatch.setattr(pq.ParquetWriter, "write_batch", fail)
+    with pytest.raises(InputError, match="the disk is full") as refusal:
         admitrisk.export("meds", out=tmp_path / "out", store=site.store)
     assert sorted(tmp_path.rglob("*")) == before
+    assert str(site.store) not in str(refusal.value)  # it may be on another disk
 
 
 def test_part_of_a_meds_export_is_refused(site, tmp_path):

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from admitrisk import progress
 from admitrisk.engine import Steps
-from admitrisk.errors import InputError
+from admitrisk.errors import InputError, needing_room
 from admitrisk.questions.question import Period
 from admitrisk.sources.meds import OWN_FOLDER
 from admitrisk.store import schema
@@ -110,6 +110,6 @@ def _save(study: Study, sql: str, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     batches = study.engine.db.sql(sql).to_arrow_reader(BATCH)
     shape = pa.schema([(field.name, TYPES.get(field.name, field.type)) for field in batches.schema])
-    with path.open("wb") as file, pq.ParquetWriter(file, shape) as writer:
+    with needing_room(path), path.open("wb") as file, pq.ParquetWriter(file, shape) as writer:
         for batch in batches:
             writer.write_batch(batch.cast(shape))

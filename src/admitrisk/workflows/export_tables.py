@@ -4,7 +4,7 @@ from pathlib import Path
 
 from admitrisk import progress
 from admitrisk.engine import identifier, literal
-from admitrisk.errors import InputError
+from admitrisk.errors import InputError, needing_room
 from admitrisk.sources.exported import FED
 from admitrisk.store import schema
 from admitrisk.workflows.export import Request, Written, plain_tables, study_of
@@ -15,7 +15,7 @@ def write(folder: Path, request: Request) -> Written:
         raise InputError("--model belongs with `export meds`. For a CSV of predictions, use evaluate --predictions.")
     with study_of(request) as study:
         written = plain_tables(study, request.unmask)
-        with progress.step("Writing the tables"):
+        with progress.step("Writing the tables"), needing_room(folder):
             for table in written.rows:
                 extra = study.store.manifest.people_columns if table == "people" else ["feed"] * (table in FED)
                 columns = schema.TABLES[table].columns | dict.fromkeys(extra, schema.TEXT)
