@@ -13,10 +13,11 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share slow fixtures share a worker, and the slowest start first so that the workers end together."""
-    slowest = ["spark", "worklist", "workflows", "questions"]
+    together = ["spark", "durability", "worklist", "docs", "neural", "simulation"]
+    slowest = [*together, "release", "workflows", "questions", "sources"]
     for item in items:
         folder = item.path.parent.name
-        item.add_marker(pytest.mark.xdist_group(folder if folder == "spark" else f"{folder}-{item.path.stem}"))
+        item.add_marker(pytest.mark.xdist_group(folder if folder in together else f"{folder}-{item.path.stem}"))
     items.sort(key=lambda item: [*slowest, item.path.parent.name].index(item.path.parent.name))
 
 

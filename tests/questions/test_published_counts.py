@@ -31,7 +31,8 @@ def test_every_shared_case_passes(shared, run, tmp_path_factory):
 
 
 def test_synpuf_gives_the_published_counts(shared, tmp_path):
-    admitrisk.load(shared / "data" / "synpuf", store=tmp_path)
+    rows = admitrisk.load(shared / "data" / "synpuf", store=tmp_path).rows
+    assert (rows["people"], rows["encounters"]) == (100_000, 57_336)
     assert counts("hospitalization", tmp_path, index_dates=["2009-04-01", "2009-07-01"]) == (195_903, 17_991)
     found = admitrisk.cohort("readmission", store=tmp_path, start="2009-01-01", until="2009-12-01", outcome="any")
     assert (found.candidates, found.left_out[0]) == (55_560, ("Obstetric stay", 77))

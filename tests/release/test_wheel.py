@@ -15,13 +15,15 @@ KINDS = {".py", ".typed", ".sql", ".toml", ".json", ".gz", ".html", ".css", ".sv
 # A Windows console whose output is redirected, and a failure for any text file opened with no encoding.
 NOT_UTF8 = {"PYTHONIOENCODING": "cp1252", "PYTHONUTF8": "0", "PYTHONWARNDEFAULTENCODING": "1"}
 IMPORT_EVERYTHING = """
-import importlib, pathlib, pkgutil, admitrisk
+import importlib, pathlib, admitrisk
 from admitrisk.worklist.web.app import application
 
 application(pathlib.Path("admitrisk-demo", "store"))
-for module in pkgutil.walk_packages(admitrisk.__path__, "admitrisk."):
-    if not any(word in module.name for word in ("__main__", "neural", "spark")):
-        importlib.import_module(module.name)
+package = pathlib.Path(admitrisk.__file__).parent
+for file in package.rglob("*.py"):
+    name = ".".join(file.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
+    if not any(word in name for word in ("__main__", "neural", "spark")):
+        importlib.import_module(name)
 """
 
 

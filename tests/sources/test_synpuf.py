@@ -7,11 +7,6 @@ INPATIENT = (
 )
 
 
-def test_the_benchmark_sample_has_its_published_counts(shared, site):
-    rows = load(shared / "data" / "synpuf", store=site.store).rows
-    assert (rows["people"], rows["encounters"]) == (100_000, 57_336)
-
-
 def test_all_five_file_types_agree_with_their_raw_counts(shared, site):
     result = load(shared / "data" / "synpuf-all-files", store=site.store)
     assert (result.rows["people"], result.rows["coverage"], result.rows["medications"]) == (500, 1_477, 22_474)

@@ -19,7 +19,7 @@ from admitrisk.workflows.study import open_store
 store = open_store(sys.argv[1], Compute.of("3GB", "spark"))
 with store.engine() as engine:
     engine.table("ids", "SELECT DISTINCT person_id FROM stored_people")
-    (java,) = psutil.Process().children(recursive=True)
+    (java,) = psutil.Process().children()
     addresses = {c.laddr.ip.removeprefix("::ffff:") for c in java.net_connections() if c.status == "LISTEN"}
     found = {
         "ui": engine.session.sparkContext.uiWebUrl,

@@ -3,6 +3,7 @@
 import random
 import shutil
 from datetime import date, timedelta
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -81,28 +82,39 @@ def seen(store, question, as_of=DAY):
     return list(cohort.rows["person_id"]), entries(inputs.features), entries(visits.visits), list(visits.offsets)
 
 
+@pytest.fixture(scope="module")
+def untold(simulated):
+    """What a function finds in the store that was told nothing more, worked out once for every future."""
+    return cache(lambda look, *arguments: look(simulated, *arguments))
+
+
 @pytest.mark.parametrize(
     "question",
     [Question.of("readmission"), Question.of("hospitalization", population="heart-failure")],
     ids=["readmission", "heart failure"],
 )
-def test_no_row_feature_or_visit_changes(simulated, told_more, question):
-    before = seen(simulated, question)
+def test_no_row_feature_or_visit_changes(untold, told_more, question):
+    before = untold(seen, question)
     assert len(before[0]) > 5
     assert seen(told_more, question) == before
 
 
-def test_no_score_or_reason_changes_until_the_next_day(simulated, told_more, trained):
-    def scored(store, as_of):
+@pytest.fixture(scope="module")
+def scored(trained):
+    def score(store, as_of):
         with trained.model.study(store) as study:
             found = risks(study, trained.model, as_of, unmask=True)
             features = study.inputs(found.cohort).features
         return found.rows.set_index("person_id")[["risk", "reasons"]], entries(features)
 
-    (before, features), (after, features_after) = scored(simulated, DAY), scored(told_more, DAY)
+    return score
+
+
+def test_no_score_or_reason_changes_until_the_next_day(untold, told_more, scored):
+    (before, features), (after, features_after) = untold(scored, DAY), scored(told_more, DAY)
     assert features_after == features
     pd.testing.assert_frame_equal(after, before, check_exact=True)
-    assert scored(told_more, DAY + timedelta(1))[1] != scored(simulated, DAY + timedelta(1))[1]
+    assert scored(told_more, DAY + timedelta(1))[1] != untold(scored, DAY + timedelta(1))[1]
 
 
 def test_a_row_has_the_same_features_in_training_as_in_scoring(simulated):
