@@ -57,9 +57,12 @@ class DuckEngine:
         self.db.unregister("_arrow")
 
     def parquet(self, name: str, paths: Sequence[Path]) -> None:
-        # DuckDB expands *, ? and [ in a path, so each is written as a class of one character.
-        exact = [re.sub(r"[*?\[]", r"[\g<0>]", str(path)) for path in paths]
-        self.view(name, "SELECT * FROM read_parquet($paths, hive_partitioning = false)", paths=exact)
+        self.view(name, f"SELECT * FROM {_files(paths)}")
+
+    def spool(self, name: str, sql: str, path: Path) -> None:
+        """Keep a large result in a file, with its `rowid`. That takes a tenth of a table's room, and scans faster."""
+        self.db.execute(f"COPY ({sql}) TO {literal(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false)")
+        self.view(name, f"SELECT *, file_row_number AS rowid FROM {_files([path])}")
 
     def view(self, name: str, sql: str, **values: Any) -> None:
         self._create("VIEW", name, sql, values)
@@ -87,6 +90,12 @@ class DuckEngine:
         self.db.execute(f"CREATE OR REPLACE {kind} {name} AS {_bind(sql, values)}")
         self._kinds[name] = kind
         log.debug("step %s took %.2f s", name, time.perf_counter() - start)
+
+
+def _files(paths: Sequence[Path]) -> str:
+    # DuckDB expands *, ? and [ in a path, so each is written as a class of one character.
+    exact = [re.sub(r"[*?\[]", r"[\g<0>]", str(path)) for path in paths]
+    return f"read_parquet({literal(exact)}, hive_partitioning = false)"
 
 
 def _bind(sql: str, values: dict[str, Any]) -> str:

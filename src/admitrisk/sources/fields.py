@@ -29,13 +29,16 @@ ROUNDED = r"^-?\d([.,]\d+)?[eE]\+\d+$"
 MACROS = rf"""
 CREATE OR REPLACE MACRO starts_with_digit(x) AS x >= '0' AND x < ':';
 CREATE OR REPLACE MACRO tidy(x) AS CASE
+    WHEN x IS NULL THEN NULL
     WHEN (x >= '>' AND x < '~' OR x >= '(' AND x < '=') AND x[-1] BETWEEN '!' AND '~' THEN x
     -- A spreadsheet's guards for text, ="007" and '007, are not part of the value.
-    WHEN x IS NOT NULL THEN nullif(regexp_replace(regexp_replace(x, '^[\s\pZ\x{{feff}}]+|[\s\pZ\x00]+$', '', 'g'),
+    ELSE nullif(regexp_replace(regexp_replace(x, '^[\s\pZ\x{{feff}}]+|[\s\pZ\x00]+$', '', 'g'),
         '^="(.*)"$|^\x27([-+=@\d].*)$', '\1\2'), '') END;
 CREATE OR REPLACE MACRO is_missing(x) AS CASE
+    WHEN x IS NULL THEN true
     WHEN starts_with_digit(x) OR x >= 'A' AND x < 'N' OR x >= 'O' AND x < '[' OR x >= 'a' AND x < 'n' OR x >= 'o'
-    THEN false ELSE x IS NULL OR (strlen(x) <= 7 AND list_contains({literal(MISSING)}, lower(x))) END;
+        OR x >= 'nb' AND x < 'nu'
+    THEN false ELSE strlen(x) <= 7 AND list_contains({literal(MISSING)}, lower(x)) END;
 CREATE OR REPLACE MACRO is_blank(x) AS
     list_contains({literal(MISSING + MISSING_UNLESS_TEXT)}, lower(coalesce(tidy(x), '')));
 CREATE OR REPLACE MACRO is_rounded(x) AS

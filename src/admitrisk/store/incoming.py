@@ -22,6 +22,7 @@ class Incoming:
     feed: str | None
     received: date | None
     established: list[str]  # feeds that already hold facts, for which this delivery is not history
+    keep: Callable[[str, str, str], None]  # holds a query for a plain table under a name, with `rowid` for its order
     rows: dict[str, int] = field(default_factory=dict)
     oddities: Counter[str] = field(default_factory=Counter)
     people_columns: list[str] = field(default_factory=list)
@@ -46,7 +47,11 @@ class Incoming:
         read = f"read_{table}"
         self.keep(read, table, f"SELECT {', '.join(select)} FROM {self.delivery.tables[table]}")
         self.rows[table] = self._count(read)
-        rows = f"(SELECT *, rowid AS position FROM {read})" if table not in FACTS else read
+        order = [] if table in FACTS else ["rowid AS position"]
+        if table == "encounters":
+            order = [f"CAST({self.number << 40} AS BIGINT) + rowid AS version"]
+        columns = [*schema, *["details"] * (table == "people"), *order]
+        rows = f"(SELECT {', '.join(columns)} FROM {read})"
         unsourced = "source IS NULL AND encounter_id IS NOT NULL"
         if table in CODED and self._encounters_state_sources() and self._count(read, unsourced):
             rows = f"""(SELECT t.* REPLACE (coalesce(t.source, e.source) AS source) FROM {rows} t LEFT JOIN (
@@ -54,10 +59,6 @@ class Incoming:
             ) e USING (person_id, encounter_id))"""
         rows = self._with_feed(table, self._mend(table, read, rows))
         self.engine.view(f"incoming_{table}", f"SELECT * FROM {rows}")
-
-    def keep(self, name: str, table: str, sql: str) -> None:
-        """Hold a table as it was read. Its `rowid` gives the order of its rows."""
-        self.engine.table(name, sql)
 
     def _encounters_state_sources(self) -> bool:
         """If so, a code takes its encounter's source (`claims` sorts first), or it would slip past the claims lag."""

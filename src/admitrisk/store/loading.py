@@ -39,9 +39,8 @@ class Loading:
         manifest = self._draft.manifest
         feed, received = feed or delivery.feed, received or delivery.received
         delivery.source = source or ("claims" if feed and self._only_claims(feed) else delivery.source)
-        incoming = Incoming(
-            self._draft.engine, delivery, len(manifest.deliveries) + 1, feed, received, self._established(received)
-        )
+        number, established = len(manifest.deliveries) + 1, self._established(received)
+        incoming = Incoming(self._draft.engine, delivery, number, feed, received, established, self._keep)
         incoming.read()
         tables = list(incoming.rows)
         named, own = self._feeds(tables, feed or delivery.source)
@@ -77,6 +76,12 @@ class Loading:
         )
         manifest.deliveries.append(receipt)
         return receipt
+
+    def _keep(self, name: str, table: str, sql: str) -> None:
+        if table in FACTS:
+            self._draft.engine.spool(name, sql, self.scratch / f"{name}-{len(self._draft.manifest.deliveries)}.parquet")
+        else:
+            self._draft.engine.table(name, sql)
 
     def _only_claims(self, feed: str) -> bool:
         """A feed of claims stays one when --source is forgotten, or its next delivery would escape the claims lag."""
@@ -127,7 +132,6 @@ class Loading:
         waiting = assign_versions(draft.engine, tables, replace=bool(replaced))
         new = dict.fromkeys(tables, 0)
         for table in FACTS:
-            rows = f"incoming_{table}" if table == "measurements" else f"versioned_{table}"
             for feed in feeds:
                 kept = []
                 if table in waiting:
@@ -138,7 +142,7 @@ class Loading:
                         kept.append(_NOT_ORPHANED)
                 if table in tables or kept:
                     replacing = table in tables and feed in replaced and self._is_first(table, feed)
-                    count = merge_facts(draft, table, feed, rows, replace=replacing, kept=" AND ".join(kept))
+                    count = merge_facts(draft, table, feed, replace=replacing, kept=" AND ".join(kept))
                     if table in tables:
                         new[table] += count
         return new

@@ -2,7 +2,7 @@
 
 from admitrisk.engine import literal
 from admitrisk.store.layout import stored_columns
-from admitrisk.store.schema import SITE
+from admitrisk.store.schema import CODED, SITE
 from admitrisk.store.writing import Draft
 
 # Weekly loads append a file each. Past this many, a table is rewritten as one.
@@ -13,7 +13,7 @@ def _same(columns: list[str]) -> str:
     return " AND ".join(f"n.{column} IS NOT DISTINCT FROM o.{column}" for column in columns)
 
 
-def merge_facts(draft: Draft, table: str, feed: str, rows: str, *, replace: bool, kept: str | None = None) -> int:
+def merge_facts(draft: Draft, table: str, feed: str, *, replace: bool, kept: str | None = None) -> int:
     """Add the rows that are new, and count them. A repeat keeps its place and its earliest known date.
 
     `kept` is a condition that stored rows must meet to stay.
@@ -22,14 +22,9 @@ def merge_facts(draft: Draft, table: str, feed: str, rows: str, *, replace: bool
     identity = [column for column in stored_columns(table) if column not in arrival]
     held = draft.hold(table, [feed], "feed")
     stored = f"(FROM {held} o WHERE {kept or 'true'})"
-    # `stated` sorts after `delivered` and `assumed`: a date of the row's own wins within a delivery.
-    distinct = f"""SELECT {", ".join(identity)}, max(basis) AS basis, min(delivery) AS delivery,
-        coalesce(min(known_date) FILTER (basis = 'stated'), min(known_date)) AS known_date
-        FROM {rows} WHERE feed = {literal(feed)} GROUP BY ALL"""
+    distinct = _distinct(draft, table, feed, identity)
     if not draft.files(table, feed):
-        # Encounters are distinct already, having been given their versions.
-        first = f"FROM {rows} WHERE feed = {literal(feed)}" if table == "encounters" else distinct
-        return draft.write(table, feed, first)
+        return draft.write(table, feed, distinct)
     draft.engine.table("arrivals", distinct)
     draft.engine.table("fresh", f"SELECT n.* FROM arrivals n ANTI JOIN {stored} o ON {_same(identity)}")
     earlier = f"""FROM arrivals n JOIN {stored} o ON {_same(identity)}
@@ -46,6 +41,29 @@ def merge_facts(draft: Draft, table: str, feed: str, rows: str, *, replace: bool
         UNION ALL BY NAME FROM fresh""",
     )
     return draft.engine.fetch("SELECT count(*) FROM fresh")[0][0].as_py()
+
+
+def _distinct(draft: Draft, table: str, feed: str, identity: list[str]) -> str:
+    """A feed's incoming rows, each once.
+
+    Only rows that share a hash are grouped. The rest keep their order, in which a person's rows usually lie together,
+    and that makes the file smaller and every later join faster.
+    """
+    own, columns = f"feed = {literal(feed)}", ", ".join(identity)
+    plain = f"{'arrived' if table in CODED else 'incoming'}_{table}"
+    rows = plain if table == "measurements" else f"versioned_{table}"
+    each = f"SELECT {columns}, basis, delivery, known_date FROM {rows} WHERE {own}"
+    # `stated` sorts after `delivered` and `assumed`: a date of the row's own wins within a delivery.
+    grouped = f"""SELECT {columns}, max(basis) AS basis, min(delivery) AS delivery,
+        coalesce(min(known_date) FILTER (basis = 'stated'), min(known_date)) AS known_date FROM {rows} WHERE {own}"""
+    if table == "encounters":
+        # Giving them their versions made them distinct, unless two turned out to repeat one stored row.
+        return f"{grouped} GROUP BY ALL" if draft.files(table, feed) else each
+    digest = f"hash({', '.join(column for column in identity if column not in ('feed', 'version'))})"
+    draft.engine.table("shared", f"SELECT {digest} AS digest FROM {plain} WHERE {own} GROUP BY ALL HAVING count(*) > 1")
+    if not draft.engine.fetch("FROM shared LIMIT 1").num_rows:
+        return each
+    return f"{each} AND {digest} NOT IN (FROM shared) UNION ALL {grouped} AND {digest} IN (FROM shared) GROUP BY ALL"
 
 
 def _assumed_by(table: str) -> str:

@@ -4,6 +4,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from admitrisk.engine.spark import SparkEngine
@@ -43,15 +44,13 @@ def attach_delivery(engine: SparkEngine, delivery: Delivery) -> Counter[str]:
 
     The mending and the versions are the load's own code. Only distinct codes and statuses come to the driver.
     """
-    incoming = _SparkIncoming(engine, delivery, 1, feed=None, received=None, established=[])
+    incoming = Incoming(engine, delivery, 1, feed=None, received=None, established=[], keep=partial(_keep, engine))
     incoming.read()
     for table in ("encounters", *CODED):
         attach_files(engine, f"held_{table}", table, [])
         if table in delivery.tables:
             engine.table(f"incoming_{table}", f"FROM incoming_{table}")
-        else:
-            engine.view(f"incoming_{table}", f"SELECT * EXCLUDE (version) FROM held_{table}")
-    assign_versions(engine, FACTS)
+    assign_versions(engine, delivery.tables)
     attach_files(engine, ALIASES, ALIASES, [])
     for table in TABLES:
         if table in delivery.tables:
@@ -72,12 +71,9 @@ def _stored(table: str) -> str:
     return f"SELECT {identity}, max(basis) AS basis, min(known_date) AS known_date FROM {rows} GROUP BY {identity}"
 
 
-class _SparkIncoming(Incoming):
-    def keep(self, name: str, table: str, sql: str) -> None:
-        """The site's table is already stored, so a view will do."""
-        if table not in FACTS:
-            # A Spark table has no row order. Where two rows disagree, the greater values, or an open end, come last.
-            order = ", ".join(TABLES[table].columns)
-            place = f"row_number() OVER (PARTITION BY {TABLES[table].required[0]} ORDER BY {order})"
-            sql = f"SELECT *, CAST({place} AS BIGINT) AS rowid FROM ({sql}) t"
-        self.engine.view(name, sql)
+def _keep(engine: SparkEngine, name: str, table: str, sql: str) -> None:
+    """The site's table is already stored, so a view will do."""
+    # A Spark table has no row order. Where two rows disagree, the greater values, or an open end, come last.
+    order = f"PARTITION BY {TABLES[table].required[0]} ORDER BY {', '.join(TABLES[table].columns)}"
+    place = f"row_number() OVER ({'' if table in FACTS else order})"
+    engine.view(name, f"SELECT *, CAST({place} AS BIGINT) AS rowid FROM ({sql}) t")

@@ -28,9 +28,13 @@ def assign_versions(engine: Engine, delivered: Collection[str], replace: bool = 
     """
     for table in ("encounters", *CODED):
         if table not in delivered:
-            engine.view(f"incoming_{table}", f"SELECT * EXCLUDE (version) FROM held_{table} LIMIT 0")
+            columns = "*" if table == "encounters" else "* EXCLUDE (version)"
+            engine.view(f"incoming_{table}", f"SELECT {columns} FROM held_{table} LIMIT 0")
     header = ", ".join(HEADER)
-    engine.table("distinct_versions", SQL("distinct_versions", header=header))
+    for step in ("crowded", "crowded_versions"):
+        engine.table(step, SQL(step, header=header))
+    engine.view("lone_versions", SQL("lone_versions", header=header))
+    engine.view("distinct_versions", "SELECT * FROM lone_versions UNION ALL SELECT * FROM crowded_versions")
     waiting = []
     for table in CODED:
         engine.table(f"waiting_{table}", SQL("waiting_codes", held=f"held_{table}"))
@@ -38,9 +42,8 @@ def assign_versions(engine: Engine, delivered: Collection[str], replace: bool = 
         if engine.fetch(f"FROM waiting_{table} LIMIT 1").num_rows:
             waiting.append(table)
     engine.view("claim_codes", SQL("claim_codes", codes=_codes({table: f"arrived_{table}" for table in CODED})))
-    engine.table("contested", SQL("contested", header=header))
-    for step in ("contested_codes", "code_dates", "restated", "owners"):
-        engine.table(step, SQL(step))
+    for step in ("touched", "contested", "contested_codes", "code_dates", "restated", "owners"):
+        engine.table(step, SQL(step, header=header))
     held = {table: f"held_{table}" if table in delivered else f"(FROM held_{table} LIMIT 0)" for table in CODED}
     engine.table("code_sets", SQL("code_sets", held_codes=_codes(held, "version")))
     same_header = " AND ".join(f"n.{column} IS NOT DISTINCT FROM o.{column}" for column in HEADER)
@@ -51,7 +54,11 @@ def assign_versions(engine: Engine, delivered: Collection[str], replace: bool = 
     )
     engine.table("sole_versions", SQL("sole_versions"))
     for table in CODED:
-        engine.view(f"versioned_{table}", SQL("versioned_codes", codes=f"arrived_{table}"))
+        rows = f"arrived_{table}"
+        if engine.fetch(f"FROM {rows} WHERE source = 'claims' AND encounter_id IS NOT NULL LIMIT 1").num_rows:
+            engine.view(f"versioned_{table}", SQL("versioned_codes", codes=rows))
+        else:
+            engine.view(f"versioned_{table}", f"SELECT *, CAST(NULL AS BIGINT) AS version FROM {rows}")
     return waiting
 
 

@@ -1,13 +1,27 @@
 -- Tells a delivery's new encounter versions from its repeats, and ties each claim's codes to one version.
--- These steps run at load time, on DuckDB alone. {header} lists the columns that describe an encounter.
+-- These steps run at load time. {header} lists the columns that describe an encounter.
 
--- step: distinct_versions
--- One row per distinct encounter row of the delivery. An encounter with an id may be stated at several known dates.
+-- step: crowded
+-- One row per incoming row that may share its encounter with another. Most do not, and skip the costlier steps. The
+-- hash only narrows the search, so a collision changes nothing.
+WITH keyed AS NOT MATERIALIZED (
+    SELECT *, hash(feed, person_id, encounter_id, CASE WHEN encounter_id IS NULL THEN start_date END) AS digest
+    FROM incoming_encounters
+)
+SELECT * FROM keyed SEMI JOIN (SELECT digest FROM keyed GROUP BY digest HAVING count(*) > 1) USING (digest)
+
+-- step: crowded_versions
+-- One row per distinct row among those. An encounter with an id may be stated at several known dates.
 SELECT feed, person_id, encounter_id, {header}, delivery, min(known_date) AS known_date, max(basis) AS basis,
-    (CAST(delivery AS BIGINT) << 40) + row_number() OVER () AS version
-FROM incoming_encounters
+    min(version) AS version
+FROM crowded
 GROUP BY feed, person_id, encounter_id, {header}, delivery,
     CASE WHEN encounter_id IS NOT NULL AND basis = 'stated' THEN known_date END
+
+-- step: lone_versions
+-- One row per other incoming row. With `crowded_versions` these make `distinct_versions`.
+SELECT feed, person_id, encounter_id, {header}, delivery, known_date, basis, version
+FROM incoming_encounters ANTI JOIN crowded USING (version)
 
 -- step: claim_codes
 -- One row per incoming code of a claim, from the tables that this delivery brings.
@@ -15,19 +29,24 @@ SELECT *, CASE WHEN basis = 'stated' THEN known_date END AS stated
 FROM ({codes})
 WHERE source = 'claims' AND encounter_id IS NOT NULL
 
+-- step: touched
+-- One row per stored version of each claim that this delivery touches.
+SELECT feed, person_id, encounter_id, {header}, delivery, known_date, basis, version
+FROM held_encounters
+SEMI JOIN (
+    SELECT feed, person_id, encounter_id FROM incoming_encounters
+    UNION ALL SELECT feed, person_id, encounter_id FROM claim_codes
+) USING (feed, person_id, encounter_id)
+WHERE source = 'claims'
+
 -- step: contested
--- One row per version, stored or incoming, of each claim that this delivery touches and that has more than one.
+-- One row per version, stored or incoming, of each such claim that has more than one.
 WITH versions AS (
-    SELECT feed, person_id, encounter_id, {header}, delivery, known_date, basis, version, true AS incoming
-    FROM distinct_versions WHERE source = 'claims' AND encounter_id IS NOT NULL
+    SELECT *, true AS incoming FROM crowded_versions WHERE source = 'claims' AND encounter_id IS NOT NULL
     UNION ALL
-    SELECT feed, person_id, encounter_id, {header}, delivery, known_date, basis, version, false
-    FROM held_encounters
-    SEMI JOIN (
-        SELECT feed, person_id, encounter_id FROM distinct_versions
-        UNION ALL SELECT feed, person_id, encounter_id FROM claim_codes
-    ) USING (feed, person_id, encounter_id)
-    WHERE source = 'claims'
+    SELECT *, true FROM lone_versions SEMI JOIN touched USING (feed, person_id, encounter_id) WHERE source = 'claims'
+    UNION ALL
+    SELECT *, false FROM touched
 )
 SELECT *, ({header}) AS header
 FROM versions
@@ -127,12 +146,9 @@ WHERE NOT o.incoming
 SELECT feed, person_id, encounter_id, version
 FROM (
     SELECT feed, person_id, encounter_id, version FROM distinct_versions WHERE source = 'claims'
-    UNION ALL
-    SELECT feed, person_id, encounter_id, version
-    FROM held_encounters SEMI JOIN claim_codes USING (feed, person_id, encounter_id)
-    WHERE source = 'claims'
+    UNION ALL SELECT feed, person_id, encounter_id, version FROM touched
 )
-ANTI JOIN contested USING (feed, person_id, encounter_id)
+ANTI JOIN contested USING (version)
 WHERE encounter_id IS NOT NULL
 
 -- step: versioned_codes
