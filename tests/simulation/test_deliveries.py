@@ -38,7 +38,8 @@ def seen_on(day, store):
     with Store(store).engine() as engine:
         gate = Gate(engine)
         engine.table("asked", "SELECT person_id AS row_id, person_id, $day AS index_date FROM persons", day=day)
-        queries = {table: f"SELECT * EXCLUDE (version) FROM {gate.visible(table, 'asked')}" for table in FACTS[:-1]}
+        views = {table: gate.visible(table, "asked", linked=True) for table in FACTS[:-1]}
+        queries = {table: f"SELECT * EXCLUDE (version) FROM {view}" for table, view in views.items()}
         queries["measurements"] = f"FROM {gate.visible('measurements', 'asked')}"
         queries["covered"] = f"""SELECT person_id, feed, payer, start_date, birth_date FROM spans
             JOIN persons USING (person_id) WHERE DATE '{day}' BETWEEN start_date AND end_date

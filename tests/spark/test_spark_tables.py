@@ -65,7 +65,7 @@ def as_the_gate_has_it(store):
             "FROM persons",
             "FROM spans",
             "SELECT * EXCLUDE (version) FROM versions",
-            f"SELECT * EXCLUDE (version) FROM {gate.visible('diagnoses', 'asked')}",
+            f"SELECT * EXCLUDE (version) FROM {gate.visible('diagnoses', 'asked', linked=True)}",
             "FROM stored_measurements",
         ]
         return [sorted(engine.fetch(sql).to_pylist(), key=str) for sql in queries], store.details(engine).to_csv()

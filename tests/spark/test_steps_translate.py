@@ -57,5 +57,5 @@ def test_every_step_is_valid_on_spark(small, on_duckdb, planned, tmp_path):
         admitrisk.score(on_duckdb.model, store=store, as_of=day, force=True)
 
     source = Path(admitrisk.__file__).parent
-    for file in (source / "store" / "gate.sql", *source.glob("questions/*.sql"), *source.glob("features/*.sql")):
+    for file in (source / "store" / "gate.sql", *source.glob("questions/*.sql"), *source.glob("features/**/*.sql")):
         assert {(file, step) for step in re.findall(r"-- step: (\w+)", file.read_text())} <= planned

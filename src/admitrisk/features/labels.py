@@ -3,6 +3,7 @@
 import re
 
 from admitrisk import codes
+from admitrisk.features.families import FAMILIES
 
 # Singular and plural of what each `count:` and `since:` feature counts.
 _THINGS = {
@@ -32,38 +33,7 @@ _CARE = {
     "observation": "Observation stay",
     "outpatient": "Outpatient visit",
 }
-_FIXED = {
-    "age": "Age",
-    "age:76+": "Age 76 or over",
-    "sex:missing": "Sex not recorded",
-    "sex:other": "Sex recorded as other",
-    "payer:commercial": "Commercial insurance",
-    "payer:other": "Other or no insurance",
-    "payer:missing": "Payer not recorded",
-    "cover:dual": "Has both Medicare and Medicaid",
-    "cover:uninsured": "Uninsured",
-    "bmi:missing": "BMI not recorded",
-    "bmi:<18.5": "Underweight",
-    "bmi:40+": "BMI 40 or over",
-    "smoking:current": "Current smoker",
-    "smoking:former": "Former smoker",
-    "smoking:never": "Never smoked",
-    "smoking:missing": "Smoking status not recorded",
-    "had:obstetric-stay": "Obstetric stay",
-    "stay:days": "Nights in this stay",
-    "stay:planned": "This stay was planned",
-    "stay:unplanned": "This stay was unplanned",
-    "stay:emergency": "Admitted after an emergency visit",
-    "stay:procedure": "Procedure during this stay",
-    "stay:cancer": "Cancer diagnosis on this stay",
-    "stay:status:home": "Discharged home",
-    "stay:status:home-health": "Discharged with home health care",
-    "stay:status:nursing-facility": "Discharged to a nursing facility",
-    "stay:status:rehabilitation": "Discharged to a specialist facility",
-    "stay:status:hospice": "Discharged to hospice",
-    "stay:status:against-advice": "Left against medical advice",
-    "stay:status:transfer": "Transferred to another hospital",
-    "stay:status:other": "Discharged elsewhere",
+_FIXED = {name: text for family in FAMILIES for name, text in family.LABELS.items()} | {
     "setting:inpatient": "Hospital stay",
     "setting:discharge": "Discharged from hospital",
     "setting:other": "Other care",
@@ -76,6 +46,11 @@ _ABOUT = {
     "stay:dx:": "{} on this stay",
 }
 _GROUPS = ("hcc:", "ccs:", "dx:", "px:", "drug:", "charlson:", "lab:")
+
+
+def is_numeric(name: str) -> bool:
+    """Any other feature is 1 or absent."""
+    return name in ("age", "stay:days") or name.startswith(("count:", "since:", "value:", "change:"))
 
 
 def subject(name: str) -> str | None:
@@ -122,6 +97,8 @@ def describe(name: str, value: float) -> str:
         return f"Age {int(value)}"
     if name == "stay:days":
         return f"Stay of {_many(value, 'night', 'nights')}"
+    if name in _FIXED:
+        return f"{_FIXED[name]}: {value:,.4g}" if is_numeric(name) else _FIXED[name]
     if kind == "count":
         return _many(value, *_things(rest))
     if kind == "since":

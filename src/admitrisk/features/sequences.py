@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from admitrisk.engine import Steps
-from admitrisk.features import lookups
+from admitrisk.features.families.measurements import measures
 from admitrisk.features.inputs import Sequences
 from admitrisk.features.matrix import assemble
 from admitrisk.store import Records
@@ -21,7 +21,7 @@ def _tokens(records: Records, rows: str, own_stay: bool, source: str | None) -> 
     def visible(table: str) -> str:
         return records.gate.visible(table, rows, months=ALL_HISTORY, source=source)
 
-    lookups.measures(records.engine)
+    measures(records.engine)
     facts = [
         f"SELECT row_id, index_date, start_date AS day, 'setting:' || setting AS token FROM {visible('encounters')}",
         *(f"SELECT row_id, index_date, date, tag FROM {records.tagged(t, visible(t), TOKENS)} t" for t in CODED),

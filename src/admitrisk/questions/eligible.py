@@ -50,7 +50,8 @@ def _heart_failure(records: Records, rows: str) -> str:
         where = f"tag = 'flag:{flag}'"
         # Narrowing to the few codes that matter first spares the gate the rest of everyone's history.
         narrow = f"coalesce(code, '') IN (SELECT code FROM {records.tags(table)} WHERE {where})"
-        return records.tagged(table, records.gate.visible(table, rows, months=ALL_HISTORY, where=narrow), where)
+        facts = records.gate.visible(table, rows, months=ALL_HISTORY, where=narrow, linked=True)
+        return records.tagged(table, facts, where)
 
     sql = SQL(
         "heart_failure",

@@ -6,7 +6,6 @@ from admitrisk.store import Records
 from admitrisk.store.gate import ALL_HISTORY
 
 SQL = Steps(__file__, "stays.sql")
-INPATIENT = "setting = 'inpatient'"
 
 
 def final_stays(records: Records) -> str:
@@ -16,7 +15,7 @@ def final_stays(records: Records) -> str:
     """
     gate = records.gate
     facts = {table: gate.final(table, of_stays=True) for table in ("diagnoses", "procedures")}
-    stays = _merge(records, "final", "person_id", gate.final("encounters", where=INPATIENT), facts)
+    stays = _merge(records, "final", "person_id", gate.final("encounters", of_stays=True), facts)
     records.engine.drop("final_part_diagnoses", "final_part_procedures")
     return stays
 
@@ -30,7 +29,7 @@ def visible_stays(records: Records, rows: str, *, source: str | None = None, own
     """
     gate = records.gate
     facts = {table: gate.visible(table, rows, source=source, of_stays=True) for table in ("diagnoses", "procedures")}
-    parts = gate.visible("encounters", rows, months=ALL_HISTORY, source=source, where=INPATIENT)
+    parts = gate.visible("encounters", rows, months=ALL_HISTORY, source=source, of_stays=True)
     columns = "version, source, start_date, end_date, facility, discharge_status, drg, obstetric, planned"
     if own_stay:
         parts = f"""(SELECT row_id, {columns} FROM {parts} UNION ALL

@@ -15,7 +15,7 @@ ALL_HISTORY = 12 * 200
 CLAIMS_LAG = 3  # months
 LONGEST_LAG = 24
 
-_CODE = ["feed", "source", "person_id", "system", "code", "date", "version", "setting"]
+_CODE = ["feed", "source", "person_id", "system", "code", "date"]
 _COLUMNS = {
     "encounters": ["feed", "source", "person_id", "version", "setting", "start_date", "facility"],
     "diagnoses": [*_CODE, "rank"],
@@ -23,7 +23,8 @@ _COLUMNS = {
     "medications": [*_CODE, "name"],
     "measurements": ["feed", "source", "person_id", "name", "value", "unit", "date"],
 }
-_LINK = "feed, person_id, encounter_id, version, setting, start_date, end_date, cancelled, known, superseded"
+_LINK = "feed, person_id, encounter_id, version, setting, start_date, end_date, cancelled, known, superseded, revised"
+_NAMES_ONE = "encounter_id IS NOT NULL"
 _AT_DISCHARGE = ("end_date", "discharge_status", "drg", "obstetric", "planned")
 
 
@@ -41,6 +42,7 @@ class Gate:
         self._values = {"lag": claims_lag, "never": NEVER}
         self._made = 0
         self._since: dict[date, str] = {}
+        self._found: dict[tuple[str, str], bool] = {}
         engine.view("dated_encounters", SQL("dated_encounters"), **self._values)
         engine.table("revisions", SQL("revisions"))
         engine.view("versions", SQL("versions"), **self._values)
@@ -56,20 +58,28 @@ class Gate:
         source: str | None = None,
         where: str = "true",
         of_stays: bool = False,
+        linked: bool = False,
     ) -> str:
         """Name a view of the facts that each of `rows` (row_id, person_id, index_date) may see.
 
         The look-back is `months`, plus the lag for claims. `where` narrows the stored rows first, for speed; for
-        encounters it applies once their versions are settled. `of_stays` keeps only the codes of inpatient encounters.
+        encounters it applies once their versions are settled. `of_stays` keeps only inpatient encounters, or their
+        codes. Those codes, and `linked` ones, come with their encounter's `version` and `setting`.
         """
         windows, name = self._name("windows"), self._name(f"visible_{table}")
         self.engine.table(windows, SQL("windows", rows=rows), months=months, **self._values)
-        columns = [f"f.{column}" for column in _COLUMNS[table]]
-        first = self.engine.fetch(f"SELECT min(claims_from) FROM {windows}")[0][0].as_py() or NEVER
-        where = f"({where}) AND ({_day(table)} IS NULL OR {_day(table)} >= DATE '{first.isoformat()}')"
+        edges = self.engine.fetch(f"SELECT min(claims_from) AS a, min(index_date) AS b FROM {windows}")
+        first_day, first_index = (column[0].as_py() or NEVER for column in edges.columns)
+        where = f"({where}) AND ({_day(table)} IS NULL OR {_day(table)} >= DATE '{first_day.isoformat()}')"
+        columns, since = [f"f.{column}" for column in _COLUMNS[table]], None
         if table == "encounters":
             columns += [f"CASE WHEN f.end_date < w.index_date THEN f.{c} END AS {c}" for c in _AT_DISCHARGE]
-        facts = self._facts(table, where, of_stays, first if months < ALL_HISTORY else None)
+        elif table in CODED and (of_stays or linked):
+            columns += ["f.version", "f.setting"]
+        elif table in CODED:
+            # A code with no date of its own takes its encounter's, so then every encounter in the look-back matters.
+            since = first_day if self._any(table, f"{_NAMES_ONE} AND date IS NULL") else first_index
+        facts = self._facts(table, where, of_stays, since)
         sql = SQL("visible", columns=", ".join(columns), facts=facts, windows=windows, day=_day(table))
         self.engine.view(name, sql, source=source)
         return name
@@ -78,43 +88,50 @@ class Gate:
         """Name a view of everything in the store, in its last version. This is for outcomes, never for features."""
         name = self._name(f"final_{table}")
         # A stay's codes go with the stay, even where they are dated at a discharge recorded after the death.
-        day = "p.birth_date" if of_stays else f"f.{_day(table)}"
+        day = "p.birth_date" if of_stays and table in CODED else f"f.{_day(table)}"
         self.engine.view(name, SQL("final", facts=self._facts(table, where, of_stays), day=day), **self._values)
         return name
 
-    def _facts(self, table: str, where: str, of_stays: bool, first: date | None = None) -> str:
+    def _facts(self, table: str, where: str, of_stays: bool, since: date | None = None) -> str:
         name = self._name(f"dated_{table}")
+        versions = self._stays if of_stays else "versions"
         if table == "encounters":
-            sql = f"SELECT * FROM versions WHERE NOT cancelled AND ({where})"
+            sql = f"SELECT * FROM {versions} WHERE NOT cancelled AND ({where})"
         elif table == "measurements":
             sql = f"{SQL('dated_measurements')} WHERE {where}"
         else:
-            codes = f"(SELECT * FROM stored_{table} WHERE {where})"
-            versions, system = self._versions(table, first), system_on("system", "date")
+            if self._any(table, _NAMES_ONE):
+                own = self._unsettled(since) if since else versions
+                versions = f"(SELECT {_LINK} FROM {own} UNION ALL SELECT {_LINK} FROM {self._borrowed})"
+            else:
+                versions = "(SELECT * FROM versions LIMIT 0)"
+            codes, system = f"(SELECT * FROM stored_{table} WHERE {where})", system_on("system", "date")
             sql = SQL("dated_codes", codes=codes, versions=versions, detail=_COLUMNS[table][-1], system=system)
-            sql += " AND setting = 'inpatient'" * of_stays
-        self.engine.view(name, sql, **self._values)
+        self.engine.view(name, sql + " AND setting = 'inpatient'" * of_stays, **self._values)
         return name
 
-    def _versions(self, table: str, first: date | None) -> str:
-        """The versions that a table's codes must be joined to, which are few when only recent codes are wanted."""
-        if not self._links(table):
-            return "(SELECT * FROM versions LIMIT 0)"
-        if first and first not in self._since:
-            self._since[first] = self._name("versions_since")
-            self.engine.table(self._since[first], SQL("versions_since"), first=first, never=NEVER)
-        own = self._since[first] if first else "versions"
-        return f"(SELECT {_LINK} FROM {own} UNION ALL SELECT {_LINK} FROM {self._borrowed})"
+    def _unsettled(self, since: date) -> str:
+        if since not in self._since:
+            self._since[since] = self._name("unsettled")
+            self.engine.table(self._since[since], SQL("unsettled"), since=since, never=NEVER)
+        return self._since[since]
 
-    def _links(self, table: str) -> bool:
-        return bool(
-            self.engine.fetch(f"SELECT 1 AS found FROM stored_{table} WHERE encounter_id IS NOT NULL LIMIT 1").num_rows
-        )
+    def _any(self, table: str, where: str) -> bool:
+        if (table, where) not in self._found:
+            found = self.engine.fetch(f"SELECT 1 AS found FROM stored_{table} WHERE {where} LIMIT 1")
+            self._found[table, where] = bool(found.num_rows)
+        return self._found[table, where]
+
+    @cached_property
+    def _stays(self) -> str:
+        self.engine.table("stay_versions", SQL("stay_versions"))
+        return "stay_versions"
 
     @cached_property
     def _borrowed(self) -> str:
-        feeds = " UNION ".join(f"SELECT DISTINCT feed FROM stored_{table}" for table in CODED if self._links(table))
-        self.engine.table("borrowed_stays", SQL("borrowed_stays", feeds=feeds))
+        linked = (table for table in CODED if self._any(table, _NAMES_ONE))
+        feeds = " UNION ".join(f"SELECT DISTINCT feed FROM stored_{table}" for table in linked)
+        self.engine.table("borrowed_stays", SQL("borrowed_stays", stays=self._stays, feeds=feeds))
         return "borrowed_stays"
 
     def _name(self, stem: str) -> str:

@@ -51,7 +51,7 @@ FROM ordered
 -- One row per encounter version, cancellations included, with the span in which it is the current one.
 SELECT e.feed, e.source, e.person_id, e.encounter_id, e.version, e.setting, e.start_date, e.end_date, e.facility,
     e.discharge_status, e.drg, e.obstetric, e.planned, e.cancelled,
-    coalesce(r.known, e.known) AS known, coalesce(r.superseded, $never) AS superseded
+    coalesce(r.known, e.known) AS known, coalesce(r.superseded, $never) AS superseded, r.version IS NOT NULL AS revised
 FROM dated_encounters e
 LEFT JOIN revisions r ON r.version = e.version
 
@@ -85,25 +85,28 @@ FROM (
 ) s
 WHERE end_date >= start_date
 
--- step: versions_since
--- One row per version that could hold back, date or remove a code dated on or after a given day.
-SELECT feed, person_id, encounter_id, version, setting, start_date, end_date, cancelled, known, superseded
+-- step: unsettled
+-- One row per version that could still hold back or remove a code on a given day, or date one since then. Joining codes
+-- to these few gives the same result as joining them to all.
+SELECT feed, person_id, encounter_id, version, setting, start_date, end_date, cancelled, known, superseded, revised
 FROM versions
-WHERE encounter_id IS NOT NULL AND (
-    greatest(known, coalesce(end_date, $never)) >= $first OR cancelled OR version IN (SELECT version FROM revisions)
-)
+WHERE encounter_id IS NOT NULL AND (greatest(known, coalesce(end_date, $never)) >= $since OR cancelled OR revised)
+
+-- step: stay_versions
+-- One row per version of an encounter in which someone stays in hospital.
+SELECT * FROM versions WHERE setting IN ('inpatient', 'observation')
 
 -- step: borrowed_stays
 -- One row per version of a stay and other feed that has no encounter of that id. A feed's codes may name a stay that
 -- only another feed brings, such as one of admissions and discharges, and must still wait for its end.
-WITH stays AS (SELECT * FROM versions WHERE setting IN ('inpatient', 'observation') AND encounter_id IS NOT NULL),
+WITH stays AS (SELECT * FROM {stays} WHERE encounter_id IS NOT NULL),
 taken AS (
     SELECT DISTINCT e.feed, e.person_id, e.encounter_id
     FROM stored_encounters e
     JOIN stays s ON s.person_id = e.person_id AND s.encounter_id = e.encounter_id
 )
 SELECT f.feed, s.person_id, s.encounter_id, s.version, s.setting, s.start_date, s.end_date, s.cancelled, s.known,
-    s.superseded
+    s.superseded, s.revised
 FROM stays s
 CROSS JOIN ({feeds}) f
 LEFT JOIN taken t ON t.feed = f.feed AND t.person_id = s.person_id AND t.encounter_id = s.encounter_id
@@ -124,7 +127,7 @@ FROM (
         coalesce(v.superseded, $never) AS superseded
     FROM {codes} c
     LEFT JOIN {versions} v ON v.feed = c.feed AND v.person_id = c.person_id AND v.encounter_id = c.encounter_id
-    WHERE v.version IS NULL OR (NOT v.cancelled AND coalesce(c.version = v.version, true))
+    WHERE v.version IS NULL OR (NOT v.cancelled AND (NOT v.revised OR coalesce(c.version = v.version, true)))
 ) c
 WHERE date IS NOT NULL
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from admitrisk.engine import Engine
 from admitrisk.store.gate import CLAIMS_LAG, Gate
-from admitrisk.store.tagging import code_book, tag_codes
+from admitrisk.store.tagging import code_book, same_term, tag_codes
 
 
 class Records:
@@ -23,6 +23,5 @@ class Records:
 
     def tagged(self, table: str, facts: str, where: str = "true") -> str:
         """A subquery of `facts`, which came from the gate, with one row per fact and `tag` that meets `where`."""
-        name = "AND t.name = coalesce(f.name, '')" if table == "medications" else ""
-        return f"""(SELECT f.*, t.tag FROM {facts} f JOIN (SELECT * FROM {self.tags(table)} WHERE {where}) t
-            ON t.system = coalesce(f.system, '') AND t.code = coalesce(f.code, '') {name})"""
+        tags = f"(SELECT * FROM {self.tags(table)} WHERE {where})"
+        return f"(SELECT f.*, t.tag FROM {facts} f JOIN {tags} t ON {same_term(table)})"

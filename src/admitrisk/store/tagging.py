@@ -8,6 +8,14 @@ import pyarrow as pa
 from admitrisk.codes import CodeBook
 from admitrisk.engine import Engine, rows_of
 
+TEXT = pa.string()
+
+
+def same_term(table: str) -> str:
+    """SQL that joins facts `f` to `t`, which has one of the store's codes as `tag_codes` spells it."""
+    name = " AND t.name = coalesce(f.name, '')" * (table == "medications")
+    return f"t.system = coalesce(f.system, '') AND t.code = coalesce(f.code, ''){name}"
+
 
 def code_book(engine: Engine, planned_lists: Path | None = None) -> CodeBook:
     """The government's code tables, with the site's own added."""

@@ -45,10 +45,10 @@ class Roster:
         if on:
             engine.view("everyone", "SELECT person_id AS row_id, person_id, $day AS index_date FROM persons", day=on)
 
-        def facts(table: str, where: str) -> str:
+        def facts(table: str, where: str = "true", of_stays: bool = False) -> str:
             if on:
-                return gate.visible(table, "everyone", months=ALL_HISTORY, where=where)
-            return gate.final(table, where=where)
+                return gate.visible(table, "everyone", months=ALL_HISTORY, where=where, of_stays=of_stays)
+            return gate.final(table, where=where, of_stays=of_stays)
 
         discharged, flag = f"discharge_status IN ({listed(HOSPICE_STATUSES)})", "tag = 'flag:hospice'"
         signs = [f"SELECT person_id, end_date AS day FROM {facts('encounters', discharged)} WHERE {discharged}"]
@@ -57,7 +57,7 @@ class Roster:
             if engine.fetch(codes).num_rows:
                 tagged = records.tagged(table, facts(table, f"code IN ({codes})"), flag)
                 signs.append(f"SELECT person_id, date FROM {tagged} t")
-        stays = facts("encounters", "setting = 'inpatient'")
+        stays = facts("encounters", of_stays=True)
         engine.view("in_hospital", SQL("in_hospital", stays=stays), day=on or date.today())
         people = engine.fetch(SQL("people", hospice=" UNION ALL ".join(signs))).combine_chunks()
         details = store.details(engine).reindex(people["person_id"].to_pandas())

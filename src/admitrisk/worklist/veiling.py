@@ -26,7 +26,7 @@ def veiled(records: Records, sensitive: Sensitive, rows: pd.DataFrame, reasons: 
     asked = {"row_id": np.arange(len(rows)), "person_id": pa.array(rows["person_id"], pa.string())}
     engine.register("reasoned", pa.table(asked | {"index_date": pa.array(rows["index_date"]).cast(pa.date32())}))
     found = np.zeros(len(reasons), dtype=bool)
-    for table in (*CODED, "medications"):
+    for table in CODED:
         tags = engine.fetch(f"SELECT * FROM {records.tags(table)}").to_pandas()
         tags = tags[tags["tag"].isin(named)]
         terms = tags[["system", "code", "name"]].itertuples(index=False)

@@ -1,0 +1,55 @@
+-- Groups of diagnoses, procedures and drugs.
+
+-- step: groups
+-- One row per row and group of diagnoses, procedures or drugs. `recent` is within three months, plus the lag for claims.
+-- Most codes are recorded again and again, so they are counted first, and by number, which is faster than by name.
+WITH codes AS (
+    SELECT f.row_id, f.term, min(f.date) AS first_day, max(f.date) AS last_day,
+        bool_or(f.date >= CASE WHEN f.source = 'claims' THEN e.claims_from ELSE e.ehr_from END) AS recent
+    FROM ({facts}) f
+    JOIN (
+        SELECT index_date, add_months(index_date, -3) AS ehr_from, add_months(index_date, -3 - $lag) AS claims_from
+        FROM (SELECT DISTINCT index_date FROM {rows}) d
+    ) e ON e.index_date = f.index_date
+    GROUP BY f.row_id, f.term
+)
+SELECT c.row_id, t.group_id, max(c.last_day) AS last_day, bool_or(c.recent) AS recent,
+    days_between(min(c.first_day), max(c.last_day)) >= 30 AS repeated
+FROM codes c
+JOIN term_groups t ON t.term = c.term
+GROUP BY c.row_id, t.group_id
+
+-- step: group_counts
+-- One row per row and kind of group.
+SELECT g.row_id, n.kind, count(*) AS n, sum(CAST(g.recent AS INTEGER)) AS recent,
+    sum(CAST(g.repeated AS INTEGER)) AS repeated
+FROM code_groups g
+JOIN group_names n ON n.group_id = g.group_id
+WHERE n.kind IN ('hcc', 'ccs', 'dx', 'drug', 'px') AND n.tag NOT LIKE 'dx:ccs:%'
+GROUP BY g.row_id, n.kind
+
+-- step: coded_lifestyle
+-- One row per row and class of BMI or smoking that a code states.
+SELECT g.row_id, n.tag, g.last_day
+FROM code_groups g JOIN group_names n ON n.group_id = g.group_id
+WHERE n.kind IN ('bmi', 'smoking')
+
+-- step: group_features
+SELECT g.row_id, n.tag AS feature, 1 AS value
+FROM code_groups g JOIN group_names n ON n.group_id = g.group_id WHERE n.kind NOT IN ('bmi', 'smoking')
+UNION ALL
+SELECT g.row_id, n.feature, 1
+FROM code_groups g
+JOIN (SELECT group_id, 'recent:' || tag AS feature FROM group_names WHERE kind = 'ccs') n ON n.group_id = g.group_id
+WHERE g.recent
+UNION ALL
+SELECT g.row_id, n.feature, 1
+FROM code_groups g
+JOIN (SELECT group_id, 'repeated:' || tag AS feature FROM group_names WHERE kind = 'ccs') n ON n.group_id = g.group_id
+WHERE g.repeated
+UNION ALL
+SELECT row_id, 'count:' || kind, n FROM group_counts
+UNION ALL
+SELECT row_id, 'count:recent', recent FROM group_counts WHERE kind = 'ccs' AND recent > 0
+UNION ALL
+SELECT row_id, 'count:repeated', repeated FROM group_counts WHERE kind = 'ccs' AND repeated > 0

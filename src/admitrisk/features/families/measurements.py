@@ -1,0 +1,57 @@
+"""Measurements, with BMI and smoking from those or else from codes."""
+
+import pyarrow as pa
+
+from admitrisk import codes
+from admitrisk.engine import Engine, Steps
+from admitrisk.features.families.family import Scope
+from admitrisk.store.tagging import TEXT, look_up
+
+SQL = Steps(__file__, "measurements.sql")
+LABELS = {
+    "bmi:missing": "BMI not recorded",
+    "bmi:<18.5": "Underweight",
+    "bmi:40+": "BMI 40 or over",
+    "smoking:current": "Current smoker",
+    "smoking:former": "Former smoker",
+    "smoking:never": "Never smoked",
+    "smoking:missing": "Smoking status not recorded",
+}
+
+
+def features(scope: Scope) -> str:
+    engine = scope.records.engine
+    measures(engine)
+    _smoking_statuses(engine)
+    scope.keep("readings", SQL("readings", measurements=scope.visible("measurements")))
+    scope.keep("latest", SQL("latest"))
+    classes = " ".join(f"WHEN b.number >= {least} THEN 'bmi:{name}'" for name, least in reversed(codes.BMI_CLASSES))
+    return SQL("measurement_features", rows=scope.rows, bmi_class=f"CASE {classes} END")
+
+
+def measures(engine: Engine) -> None:
+    """Each measure also gets a number, which is faster than its name to group by."""
+    numbers: dict[str, int] = {}
+
+    def rule(name: str, unit: str | None) -> list[tuple]:
+        measure, factor = codes.measurement(name, unit)
+        return [(name, unit or "", measure, numbers.setdefault(measure, len(numbers)), factor)]
+
+    look_up(
+        engine,
+        "measures",
+        "SELECT DISTINCT name, unit FROM stored_measurements",
+        {"name": TEXT, "unit": TEXT, "measure": TEXT, "measure_id": pa.int32(), "factor": pa.float64()},
+        rule,
+    )
+
+
+def _smoking_statuses(engine: Engine) -> None:
+    look_up(
+        engine,
+        "smoking_statuses",
+        """SELECT DISTINCT name, value FROM stored_measurements
+        WHERE value IS NOT NULL AND name IN (SELECT name FROM measures WHERE measure = 'smoking')""",
+        {"name": TEXT, "value": TEXT, "status": TEXT},
+        lambda name, value: [(name, value, codes.smoking_status(value))],
+    )
