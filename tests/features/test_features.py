@@ -1,4 +1,8 @@
+from types import SimpleNamespace
+
 import pytest
+
+from admitrisk.features import matrix
 
 DAY = "2024-07-01"
 VISIT = "person_id,setting,start_date\nann,outpatient,2020-01-01"
@@ -196,3 +200,19 @@ def test_a_readmission_row_tells_its_own_stay_from_what_came_before(site):
         "count:emergency-before-stay": 1,
         "count:inpatient-before-stay": 1,
     }
+
+
+def test_a_new_family_of_features_needs_only_to_be_listed(site, monkeypatch):
+    def features(scope):
+        facts = scope.visible("encounters")
+        return f"SELECT row_id, 'count:places' AS feature, count(DISTINCT facility) AS value FROM {facts} GROUP BY 1"
+
+    monkeypatch.setattr(matrix, "FAMILIES", [*matrix.FAMILIES, SimpleNamespace(LABELS={}, features=features)])
+    site.load(
+        encounters="""
+        person_id,setting,start_date,facility
+        a,outpatient,2023-11-01,North
+        a,outpatient,2023-12-01,South
+        a,outpatient,2024-01-01,East"""
+    )
+    assert site.features("2024-01-01")["a 2024-01-01"]["count:places"] == 2

@@ -4,6 +4,10 @@ import pytest
 
 import admitrisk
 from admitrisk import InputError
+from admitrisk.engine import literal
+from admitrisk.store import Store
+from admitrisk.store.gate import Gate
+from admitrisk.store.schema import CODED
 
 VISIT = "person_id,setting,start_date\na,outpatient,2020-01-01"
 CLAIM = "person_id,encounter_id,setting,start_date,end_date\na,c1,emergency,2024-01-10,2024-01-10"
@@ -218,3 +222,23 @@ def test_history_may_be_loaded_one_table_at_a_time(site):
     site.load(received="2025-01-10", encounters=CLAIM)
     site.load(received="2025-01-10", diagnoses="person_id,encounter_id,code\na,c1,I50.9")
     assert days(site, "hcc:130", "2024-02-01") == ["2024-02-01"]
+
+
+@pytest.mark.parametrize("days", [["2025-03-01"], ["2024-05-17", "2025-06-30"]])
+def test_codes_joined_to_the_unsettled_encounters_alone_are_as_visible_as_when_joined_to_all(simulated, days):
+    with Store(simulated).engine() as engine:
+        gate = Gate(engine)
+        asked = "SELECT person_id AS row_id, person_id, CAST(unnest($days) AS DATE) AS index_date FROM persons"
+        engine.table("asked", asked, days=days)
+        for table in CODED:
+            few, every = (
+                engine.fetch(f"SELECT row_id, index_date, code, date FROM {view} ORDER BY ALL")
+                for view in (gate.visible(table, "asked"), gate.visible(table, "asked", linked=True))
+            )
+            assert few.num_rows and few == every
+
+
+def test_a_dollar_sign_in_quoted_text_is_not_a_bound_value(simulated):
+    with Store(simulated).engine() as engine:
+        sql = "-- the row's $lag\nSELECT " + literal("it's $lag") + " AS text, $lag AS lag"
+        assert engine.fetch(sql, lag=3).to_pylist() == [{"text": "it's $lag", "lag": 3}]

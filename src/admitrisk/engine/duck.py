@@ -99,4 +99,6 @@ def _files(paths: Sequence[Path]) -> str:
 
 
 def _bind(sql: str, values: dict[str, Any]) -> str:
-    return re.sub(r"\$([a-z_]+)", lambda m: f"({literal(values[m[1]])})" if m[1] in values else m[0], sql)
+    """Comments and quoted text are passed over, since a user's text may hold a dollar sign."""
+    pieces = r"""--.*|'[^']*'|"[^"]*"|\$([a-z_]+)"""
+    return re.sub(pieces, lambda m: f"({literal(values[m[1]])})" if m[1] in values else m[0], sql)

@@ -26,11 +26,10 @@ class Matrix:
         """Exactly these columns in this order. One that is absent is zero, so unseen codes shift nothing."""
         place = {name: i for i, name in enumerate(names)}
         target = np.array([place.get(name, -1) for name in self.names], dtype=np.int32)
-        column = target[self.values.indices]
-        kept = column >= 0
-        starts = np.concatenate([[0], np.cumsum(kept)])[self.values.indptr].astype(self.values.indptr.dtype)
+        present = np.flatnonzero(target >= 0)
+        some = self.values[:, present]
         shape = (self.values.shape[0], len(names))
-        values = sparse.csr_array((self.values.data[kept], column[kept], starts), shape=shape)
+        values = sparse.csr_array((some.data, target[present][some.indices], some.indptr), shape=shape)
         values.sort_indices()
         return Matrix(values, list(names))
 

@@ -70,18 +70,19 @@ class Gate:
         self.engine.table(windows, SQL("windows", rows=rows), months=months, **self._values)
         edges = self.engine.fetch(f"SELECT min(claims_from) AS a, min(index_date) AS b FROM {windows}")
         first_day, first_index = (column[0].as_py() or NEVER for column in edges.columns)
-        where = f"({where}) AND ({_day(table)} IS NULL OR {_day(table)} >= DATE '{first_day.isoformat()}')"
+        # A code with no date of its own takes its encounter's, so then every encounter in the look-back matters.
+        undated = table in CODED and self._any(table, f"{_NAMES_ONE} AND date IS NULL")
+        where = f"({where}) AND ({_day(table)} >= DATE '{first_day.isoformat()}'{' OR date IS NULL' * undated})"
         columns, since = [f"f.{column}" for column in _COLUMNS[table]], None
         if table == "encounters":
             columns += [f"CASE WHEN f.end_date < w.index_date THEN f.{c} END AS {c}" for c in _AT_DISCHARGE]
         elif table in CODED and (of_stays or linked):
             columns += ["f.version", "f.setting"]
         elif table in CODED:
-            # A code with no date of its own takes its encounter's, so then every encounter in the look-back matters.
-            since = first_day if self._any(table, f"{_NAMES_ONE} AND date IS NULL") else first_index
+            since = first_day if undated else first_index
         facts = self._facts(table, where, of_stays, since)
         sql = SQL("visible", columns=", ".join(columns), facts=facts, windows=windows, day=_day(table))
-        self.engine.view(name, sql, source=source)
+        self.engine.view(name, sql + " AND f.source = $source" * bool(source), source=source)
         return name
 
     def final(self, table: str, *, where: str = "true", of_stays: bool = False) -> str:

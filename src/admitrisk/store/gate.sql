@@ -154,7 +154,6 @@ FROM {facts} f
 JOIN {windows} w ON w.person_id = f.person_id
 WHERE f.known < w.index_date AND w.index_date <= f.superseded
     AND f.{day} >= CASE WHEN f.source = 'claims' THEN w.claims_from ELSE w.ehr_from END
-    AND f.source = coalesce($source, f.source)
 
 -- step: final
 -- One row per fact as it finally stands, for outcomes. Care after death, or of nobody in `people`, is not used.

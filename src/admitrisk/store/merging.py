@@ -3,6 +3,7 @@
 from admitrisk.engine import literal
 from admitrisk.store.layout import stored_columns
 from admitrisk.store.schema import CODED, SITE
+from admitrisk.store.versions import with_versions
 from admitrisk.store.writing import Draft
 
 # Weekly loads append a file each. Past this many, a table is rewritten as one.
@@ -49,21 +50,29 @@ def _distinct(draft: Draft, table: str, feed: str, identity: list[str]) -> str:
     Only rows that share a hash are grouped. The rest keep their order, in which a person's rows usually lie together,
     and that makes the file smaller and every later join faster.
     """
-    own, columns = f"feed = {literal(feed)}", ", ".join(identity)
-    plain = f"{'arrived' if table in CODED else 'incoming'}_{table}"
-    rows = plain if table == "measurements" else f"versioned_{table}"
-    each = f"SELECT {columns}, basis, delivery, known_date FROM {rows} WHERE {own}"
-    # `stated` sorts after `delivered` and `assumed`: a date of the row's own wins within a delivery.
-    grouped = f"""SELECT {columns}, max(basis) AS basis, min(delivery) AS delivery,
-        coalesce(min(known_date) FILTER (basis = 'stated'), min(known_date)) AS known_date FROM {rows} WHERE {own}"""
+    engine, columns = draft.engine, ", ".join(identity)
+
+    def grouped(rows: str) -> str:
+        # `stated` sorts after `delivered` and `assumed`: a date of the row's own wins within a delivery.
+        return f"""SELECT {columns}, max(basis) AS basis, min(delivery) AS delivery,
+            coalesce(min(known_date) FILTER (basis = 'stated'), min(known_date)) AS known_date
+            FROM ({rows}) GROUP BY ALL"""
+
+    def versioned(rows: str) -> str:
+        return with_versions(engine, rows) if table in CODED else f"FROM {rows}"
+
     if table == "encounters":
         # Giving them their versions made them distinct, unless two turned out to repeat one stored row.
-        return f"{grouped} GROUP BY ALL" if draft.files(table, feed) else each
+        rows = f"FROM versioned_encounters WHERE feed = {literal(feed)}"
+        return grouped(rows) if draft.files(table, feed) else rows
+    engine.view("own", f"FROM {'arrived' if table in CODED else 'incoming'}_{table} WHERE feed = {literal(feed)}")
     digest = f"hash({', '.join(column for column in identity if column not in ('feed', 'version'))})"
-    draft.engine.table("shared", f"SELECT {digest} AS digest FROM {plain} WHERE {own} GROUP BY ALL HAVING count(*) > 1")
-    if not draft.engine.fetch("FROM shared LIMIT 1").num_rows:
-        return each
-    return f"{each} AND {digest} NOT IN (FROM shared) UNION ALL {grouped} AND {digest} IN (FROM shared) GROUP BY ALL"
+    engine.table("shared", f"SELECT {digest} AS digest FROM own GROUP BY ALL HAVING count(*) > 1")
+    if not engine.fetch("FROM shared LIMIT 1").num_rows:
+        return versioned("own")
+    engine.table("alike", f"FROM own WHERE {digest} IN (FROM shared)")
+    each = f"SELECT {columns}, basis, delivery, known_date FROM ({versioned('own')})"
+    return f"{each} WHERE {digest} NOT IN (FROM shared) UNION ALL {grouped(versioned('alike'))}"
 
 
 def _assumed_by(table: str) -> str:

@@ -52,14 +52,17 @@ def assign_versions(engine: Engine, delivered: Collection[str], replace: bool = 
         "versioned_encounters",
         f"({SQL('versioned_encounters')}) UNION ALL ({SQL('restated_originals', header=header)})",
     )
-    engine.table("sole_versions", SQL("sole_versions"))
+    engine.view("sole_versions", SQL("sole_versions"))
     for table in CODED:
-        rows = f"arrived_{table}"
-        if engine.fetch(f"FROM {rows} WHERE source = 'claims' AND encounter_id IS NOT NULL LIMIT 1").num_rows:
-            engine.view(f"versioned_{table}", SQL("versioned_codes", codes=rows))
-        else:
-            engine.view(f"versioned_{table}", f"SELECT *, CAST(NULL AS BIGINT) AS version FROM {rows}")
+        engine.view(f"versioned_{table}", with_versions(engine, f"arrived_{table}"))
     return waiting
+
+
+def with_versions(engine: Engine, codes: str) -> str:
+    """A query of some incoming codes with their `version`. Where none names a claim, the joins are spared."""
+    if engine.fetch(f"FROM {codes} WHERE source = 'claims' AND encounter_id IS NOT NULL LIMIT 1").num_rows:
+        return SQL("versioned_codes", codes=codes)
+    return f"SELECT *, CAST(NULL AS BIGINT) AS version FROM {codes}"
 
 
 def count_split_corrections(engine: Engine, delivered: Collection[str]) -> Counter[str]:

@@ -1,6 +1,8 @@
 """Everyone's risk and reasons as of one day."""
 
 import math
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -17,7 +19,7 @@ from admitrisk.workflows.reasons import ON_THE_LIST, sentences, strongest
 from admitrisk.workflows.saved import SavedModel
 from admitrisk.workflows.study import Study, sensitive_list
 
-BATCH = 50_000  # rows predicted and explained at once
+BATCH = 20_000  # rows predicted and explained at once
 SCORED_PER_FITTED = 3  # scoring makes no working copies, so this many more rows fit in memory
 
 
@@ -37,20 +39,28 @@ def risks(study: Study, saved: SavedModel, as_of: date, *, unmask: bool = False,
     # On a readmission list these only restate the stay that put everyone there.
     obvious = ("since:inpatient", "inpatient:0-1m", "setting:discharge") if study.question.name == READMISSION else ()
     hidden = cache(lambda name: name in obvious or (not unmask and is_sensitive(name, sensitive)))
+
+    def reasons_of(effects: Matrix, features: Matrix, rows: Indices) -> pd.DataFrame:
+        found = strongest(effects, features, hidden, most)
+        return found.assign(row=rows[found["row"]])
+
     risk, told, having = np.zeros(count), [], []
     chunks = _pieces(np.arange(count), SCORED_PER_FITTED * study.budget.rows(saved.needs_sequences))
     for chunk in chunks:
         inputs = study.inputs(cohort, only=chunk if len(chunks) > 1 else None, sequences=saved.needs_sequences)
         having.append(_having(inputs.features, cohort.rows["no_claims"].to_numpy()[chunk]))
-        with progress.step("Scoring"):
+        # One core words a batch's reasons while the other scores the next.
+        with progress.step("Scoring"), ThreadPoolExecutor(1) as other_core:
+            wording: deque[Future[pd.DataFrame]] = deque()
             for batch in _pieces(np.arange(len(chunk)), BATCH):
                 some = inputs.take(batch)
                 if len(batch):
                     risk[chunk[batch]] = saved.predict(some)
-                found = strongest(
-                    saved.model.explain(some) if len(batch) else some.features, some.features, hidden, most
-                )
-                told.append(found.assign(row=chunk[batch][found["row"]]))
+                effects = saved.model.explain(some) if len(batch) else some.features
+                wording.append(other_core.submit(reasons_of, effects, some.features, chunk[batch]))
+                if len(wording) > 2:
+                    told.append(wording.popleft().result())
+            told += [each.result() for each in wording]
         del inputs
     features = pd.api.types.union_categoricals([found.pop("feature") for found in told])
     reasons = pd.concat(told, ignore_index=True).assign(feature=features)

@@ -9,9 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from admitrisk.codes import Sensitive
+from admitrisk.engine import literal
 from admitrisk.features.labels import subject
 from admitrisk.store import Records
 from admitrisk.store.schema import CODED
+from admitrisk.store.tagging import same_term
 from admitrisk.worklist.roster import Flags
 
 # The codes of each group that has a sensitive one.
@@ -35,11 +37,12 @@ def veiled(records: Records, sensitive: Sensitive, rows: pd.DataFrame, reasons: 
             continue
         mixed = tags[tags["tag"].isin(tags["tag"][tags["hidden"]])]
         engine.register("mixed", pa.Table.from_pandas(mixed, _MIXED, preserve_index=False))
-        facts = records.gate.visible(table, "reasoned", where="coalesce(code, '') IN (SELECT code FROM mixed)")
-        name = "coalesce(f.name, '')" if table == "medications" else "''"
+        wanted = sorted(set(mixed["name"].where(mixed["name"] != "", mixed["code"])))
+        # Spelt out, the codes narrow the scan itself. As a subquery they would apply only after the gate's joins.
+        where = f"coalesce({'name, ' * (table == 'medications')}code, '') IN ({', '.join(map(literal, wanted))})"
+        facts = records.gate.visible(table, "reasoned", where=where)
         only = engine.fetch(
-            f"""SELECT f.row_id, t.tag FROM {facts} f JOIN mixed t
-                ON t.system = coalesce(f.system, '') AND t.code = coalesce(f.code, '') AND t.name = {name}
+            f"""SELECT f.row_id, t.tag FROM {facts} f JOIN mixed t ON {same_term(table)}
             GROUP BY f.row_id, t.tag HAVING bool_and(t.hidden)"""
         ).to_pandas()
         theirs = np.flatnonzero(reasons["row"].isin(only["row_id"]))
