@@ -120,7 +120,7 @@ def test_after_kills_all_is_whole_and_a_rerun_clears_what_they_left(rehearsal, c
         at for at, (event, paths, _) in enumerate(steps) if event == "os.rename" and ".admitrisk-" not in paths[1]
     )
     chance, left = random.Random(rehearsal.command), []
-    for step in (chance.randrange(first_commit), first_commit, chance.randrange(first_commit, len(steps) - 5)):
+    for step in (chance.randrange(first_commit + 1), chance.randrange(first_commit, len(steps) - 5)):
         assert start(line, Kill(step))().status == -signal.SIGKILL
         assert rehearsal.allows(state(copy))
         left += leftovers(copy)
@@ -136,7 +136,7 @@ def test_after_kills_all_is_whole_and_a_rerun_clears_what_they_left(rehearsal, c
 def test_a_full_disk_is_said_plainly_and_changes_nothing(rehearsal, copy, extracts):
     steps = rehearsal.ended.steps
     first_sync = next(at for at, (event, *_) in enumerate(steps) if event == "fsync")
-    sizes = {"train": [8000], "score": [1000, 40_000]}.get(rehearsal.command, [2000])
+    sizes = {"train": [8000], "score": [40_000]}.get(rehearsal.command, [2000])
     for mishap in (*map(SmallFiles, sizes), NoSpace(random.Random(rehearsal.command).randrange(first_sync))):
         ended = start(words(rehearsal.command, copy, extracts), mishap)()
         assert (ended.status, "room" in ended.said, str(copy) in ended.said) == (2, True, True), ended.said

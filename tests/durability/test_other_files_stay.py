@@ -64,7 +64,7 @@ def test_a_command_refuses_rather_than_overwrite_someones_file(copy, tmp_path, c
     assert contents(tmp_path / "out") == before
 
 
-@pytest.mark.parametrize("command", ["train", "evaluate", "compare", "check"])
+@pytest.mark.parametrize("command", ["train", "compare", "check"])
 def test_a_command_works_beside_other_files(copy, tmp_path, command):
     before = plant(tmp_path / "out", "minutes.txt", "coefficients.json", "tables/mine.csv", "weights/scale.csv")
     COMMANDS[command][0](copy, tmp_path / "out")

@@ -106,7 +106,7 @@ class Output:
             if in_the_way or (os.path.lexists(self.folder / name) and not self._is_ours(name, old)):
                 why = "has been changed since `{}` wrote it" if name in old else "was not written by `{}`"
                 raise InputError(
-                    f"{self.folder / [*in_the_way, name][0]} {why.format(self._command)}, and would be overwritten.\n"
+                    f"{self.folder / [*in_the_way, Path(name)][0]} {why.format(self._command)}, and would be overwritten.\n"
                     "Nothing was written. Move it, or name another folder."
                 )
 

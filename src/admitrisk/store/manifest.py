@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
@@ -53,7 +54,8 @@ class Manifest:
     def read(cls, store: Path) -> Self:
         try:
             saved = unsealed(store / NAME, "store", FORMAT)
-            return cls(**saved | {"deliveries": [Receipt(**receipt) for receipt in saved["deliveries"]]})
+            saved["deliveries"] = [Receipt(**receipt) for receipt in saved["deliveries"]]
+            return cls(**saved)
         except (FileNotFoundError, NotADirectoryError) as error:
             refuse_if_lost(store)
             raise InputError(
@@ -70,15 +72,17 @@ class Manifest:
 
     def verify(self, store: Path) -> None:
         """Read every data file, since Parquet would take many a changed byte for another code or date."""
-        for name in self.names():
-            path = store / "data" / name
-            try:
-                if checksum(path) != self.checksums[name]:
-                    raise InputError(f"{path} is damaged or cut short.\n{_RESTORE}")
-            except FileNotFoundError as error:
-                raise InputError(f"{path} is missing.\n{_RESTORE}") from error
-            except OSError as error:
-                raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(self._verify, [store / "data" / name for name in self.names()]))
+
+    def _verify(self, path: Path) -> None:
+        try:
+            if checksum(path) != self.checksums[path.name]:
+                raise InputError(f"{path} is damaged or cut short.\n{_RESTORE}")
+        except FileNotFoundError as error:
+            raise InputError(f"{path} is missing.\n{_RESTORE}") from error
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
     def names(self, table: str | None = None) -> list[str]:
         tables = self.files.values() if table is None else [self.files.get(table, {})]

@@ -22,9 +22,9 @@ DEFAULT_STORE = Path("admitrisk-store")
 class Store:
     """The store as it stood when opened. A load that commits meanwhile does not show."""
 
-    def __init__(self, path: str | Path = DEFAULT_STORE) -> None:
+    def __init__(self, path: str | Path = DEFAULT_STORE, *, verify: bool = True) -> None:
         self.path = Path(path)
-        self.manifest = _verified(self.path)
+        self.manifest = _verified(self.path) if verify else Manifest.read(self.path)
 
     @property
     def simulated(self) -> bool:

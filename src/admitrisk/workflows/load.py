@@ -135,7 +135,7 @@ def load(
         raise InputError(f"{what}\nNothing was loaded. {advice}".rstrip()) from error.__cause__
     for warning in result.warnings:
         progress.warn(warning)
-    result.unmapped = unmapped(Store(request.store))
+    result.unmapped = unmapped(Store(request.store, verify=False))  # the load has just done that
     return result
 
 
