@@ -4,7 +4,7 @@ One week's people are nearly the next's, so exact counts would differ by small o
 rates are rounded and shown only where at least 11 people stand on each side.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
@@ -73,7 +73,7 @@ class Outcome:
 class Week:
     as_of: date
     rows: int
-    shifts: list[Shift]
+    shifts: list[Shift] = field(repr=False)  # hundreds, which would flood a notebook
     outcome: Outcome | None  # None until it is complete
 
     @property
