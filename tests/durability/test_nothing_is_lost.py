@@ -1,5 +1,6 @@
 """Kills, full disks and commands that run at once."""
 
+import errno
 import random
 import shutil
 import signal
@@ -12,6 +13,7 @@ import pandas as pd
 import pytest
 
 from admitrisk import InputError
+from admitrisk.errors import needing_room
 from admitrisk.files import private_file, scratch_in
 from admitrisk.store import Store
 from admitrisk.store.manifest import data_files
@@ -143,6 +145,16 @@ def test_a_full_disk_is_said_plainly_and_changes_nothing(rehearsal, copy, extrac
         assert state(copy) == rehearsal.before
         assert (copy / "model" / "report.html").exists() and not (copy / "new").exists()
         assert leftovers(copy) == []
+
+
+def test_a_load_that_has_committed_does_not_fail_for_want_of_room(copy, extracts, monkeypatch, run):
+    def full(_):
+        with needing_room(copy):
+            raise OSError(errno.ENOSPC, "")
+
+    monkeypatch.setattr("admitrisk.workflows.load.unmapped", full)
+    status, _, said = run(*words("load", copy, extracts))
+    assert (status, "The rows were loaded" in said, state(copy)["store"]) == (0, True, 2)
 
 
 def at_once(lines, meeting):

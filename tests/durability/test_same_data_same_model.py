@@ -1,4 +1,4 @@
-"""The same data and seed give the same bytes, whatever the order of rows and files and the number of threads."""
+"""The same data and seed give the same bytes, in any order of rows and files, with few or many worker threads."""
 
 import shutil
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from admitrisk.errors import InputError, writing_to
+from admitrisk.errors import DiskFull, InputError, writing_to
 from admitrisk.files.checksums import checksum
 from admitrisk.files.private import private_file, replace, sync_file, sync_folder
 from admitrisk.files.scratch import passing_lock, scratch_in
@@ -77,7 +77,8 @@ class Output:
         for name in last:
             self._move(draft, [name])
         self._remove(old.keys() - new.keys(), old)
-        self._record(ledger, new)
+        with suppress(DiskFull):  # the results are in place, and the ledger above covers them
+            self._record(ledger, new)
 
     def _move(self, draft: Path, names: list[str]) -> None:
         for name in names:
@@ -105,8 +106,9 @@ class Output:
             in_the_way = [parent for parent in Path(name).parents if (self.folder / parent).is_file()]
             if in_the_way or (os.path.lexists(self.folder / name) and not self._is_ours(name, old)):
                 why = "has been changed since `{}` wrote it" if name in old else "was not written by `{}`"
+                path = self.folder / (in_the_way[0] if in_the_way else name)
                 raise InputError(
-                    f"{self.folder / [*in_the_way, Path(name)][0]} {why.format(self._command)}, and would be overwritten.\n"
+                    f"{path} {why.format(self._command)}, and would be overwritten.\n"
                     "Nothing was written. Move it, or name another folder."
                 )
 

@@ -135,7 +135,10 @@ def load(
         raise InputError(f"{what}\nNothing was loaded. {advice}".rstrip()) from error.__cause__
     for warning in result.warnings:
         progress.warn(warning)
-    result.unmapped = unmapped(Store(request.store, verify=False))  # the load has just done that
+    try:
+        result.unmapped = unmapped(Store(request.store, verify=False))  # the load has just done that
+    except InputError as error:
+        progress.warn(f"The rows were loaded, but their unmapped codes could not be counted. {error}")
     return result
 
 
