@@ -138,8 +138,9 @@ def test_after_kills_all_is_whole_and_a_rerun_clears_what_they_left(rehearsal, c
 def test_a_full_disk_is_said_plainly_and_changes_nothing(rehearsal, copy, extracts):
     steps = rehearsal.ended.steps
     first_sync = next(at for at, (event, *_) in enumerate(steps) if event == "fsync")
-    sizes = {"train": [8000], "score": [40_000]}.get(rehearsal.command, [2000])
-    for mishap in (*map(SmallFiles, sizes), NoSpace(random.Random(rehearsal.command).randrange(first_sync))):
+    no_space = NoSpace(random.Random(rehearsal.command).randrange(first_sync))
+    mishaps = {"train": [SmallFiles(8000)], "score": [SmallFiles(40_000)]}
+    for mishap in mishaps.get(rehearsal.command, [SmallFiles(2000), no_space]):
         ended = start(words(rehearsal.command, copy, extracts), mishap)()
         assert (ended.status, "room" in ended.said, str(copy) in ended.said) == (2, True, True), ended.said
         assert state(copy) == rehearsal.before

@@ -17,6 +17,7 @@ OPTIONS = {
     "ensemble": {"most_trees": 20},
     "content": {"epochs": 2},
 }
+LISTED = ("ensemble", "content")  # between them, every way of working out a risk and its reasons
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +47,8 @@ def test_the_weights_and_the_list_are_the_same_bytes(stores, tmp_path, monkeypat
         folder = tmp_path / store.name
         chosen = {"model": name, "options": OPTIONS[name], "index_dates": "2024-06-01", "horizon": "9m"}
         model = admitrisk.train("hospitalization", store=store, out=folder / "model", **chosen).model
-        admitrisk.score(model, store=store, as_of="2025-06-01", out=folder / "list.csv")
-        made.append((model.card.files, model.card.tiers, model.card.figures, (folder / "list.csv").read_bytes()))
+        made.append([model.card.files, model.card.tiers, model.card.figures])
+        if name in LISTED:
+            admitrisk.score(model, store=store, as_of="2025-06-01", out=folder / "list.csv")
+            made[-1].append((folder / "list.csv").read_bytes())
     assert made[0] == made[1]
