@@ -44,7 +44,7 @@ class Timeline:
     @cached_property
     def months(self) -> Array:
         """The first day of each calendar month that has records, and of the month after."""
-        months = np.arange(np.datetime64(self.start, "M"), np.datetime64(self.end, "M") + 2)
+        months = np.arange(np.datetime64(self.start, "M"), np.datetime64(self.end, "M") + np.timedelta64(2, "M"))
         return (months.astype("datetime64[D]") - np.datetime64(self.origin)).astype(np.int64)
 
     def day(self, when: date) -> int:

@@ -19,7 +19,8 @@ from admitrisk.worklist.history import Kept, Run
 from admitrisk.worklist.outreach import STATUSES, Statuses
 from admitrisk.worklist.roster import Flags, Positions, Roster, whole
 
-LONGEST_STAY = 90  # days; an older stay that is still open was most likely never closed
+DAY = np.timedelta64(1, "D")
+LONGEST_STAY = 90 * DAY  # an older stay that is still open was most likely never closed
 SIMULATED = "Simulated data: no real patients."
 ASSOCIATIONS = (
     "Reasons are associations in past records, not causes. Changing one does not necessarily change the risk."
@@ -148,7 +149,7 @@ class Listing:
         order = order[self.row_of[person[order]] >= 0]
         rows = self.row_of[person[order]]
         # A start that moves by a day or two is a correction to the same stay.
-        other = abs(table["stay_start"].to_numpy()[order] - self.table["stay_start"].to_numpy()[rows]) > 1
+        other = abs(table["stay_start"].to_numpy()[order] - self.table["stay_start"].to_numpy()[rows]) > DAY
         before = np.full(len(self), np.nan)
         before[rows[~other]] = risk[order][~other]
         return before
