@@ -3,8 +3,7 @@ import pytest
 import admitrisk
 from admitrisk.codes import Sensitive
 from admitrisk.features.kinds import is_sensitive, variable_set
-from admitrisk.features.labels import describe, label, topic
-from admitrisk.models.scales import is_numeric
+from admitrisk.features.labels import describe, is_numeric, label, topic
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from scipy.special import ndtr
 
 from admitrisk.evaluation.small_counts import MOST_HIDDEN
 from admitrisk.features.inputs import Floats, Indices, Matrix
+from admitrisk.features.labels import is_numeric
 from admitrisk.models.sample import Sample
 
 # Evenly spaced normal scores, which give the tails as many knots as the middle.
@@ -24,10 +25,6 @@ MOST_BINARY, MOST_NUMERIC = 2500, 120
 MEASURED_ZERO = 1e-30
 # Each row has exactly one level of each.
 CATEGORIES = ("age:", "sex:", "payer:", "bmi:", "smoking:")
-
-
-def is_numeric(name: str) -> bool:
-    return name in ("age", "stay:days") or name.startswith(("count:", "since:", "value:", "change:"))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from admitrisk.errors import InputError
 from admitrisk.files import FORMULA
 from admitrisk.sources import dates, fields
 from admitrisk.sources.date_order import settle_order
-from admitrisk.sources.fields import Field, Text
+from admitrisk.sources.fields import Field
 from admitrisk.sources.inputs import Input
 from admitrisk.sources.numbers import settle_decimals
 from admitrisk.sources.reading import Reading
@@ -86,11 +86,6 @@ class Context:
             parts.append(group[0].good_rows(scans[0].sql(*(scan.path for scan in scans)), alarm))
         nothing = ", ".join(f'NULL::{field.type} AS "{name}"' for name, field in fields.items())
         return self.view(" UNION ALL ".join(parts) or f"SELECT {nothing} WHERE false")
-
-    def raw(self, inputs: Input | Sequence[Input]) -> str:
-        """A view of every column as trimmed text, under its lower_snake header."""
-        each = [inputs] if isinstance(inputs, Input) else inputs
-        return self.read(each, {name: Text(name) for input in each for name in input.columns if name})
 
     def plain(self, table: str, inputs: Input | Sequence[Input], /, **columns: str | Field) -> str:
         """A view that is ready for a Delivery: `plain("people", files, person_id="id", birth_date="birthdate")`.

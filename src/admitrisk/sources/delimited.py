@@ -13,8 +13,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from admitrisk.engine import literal
 from admitrisk.errors import InputError
@@ -24,7 +26,7 @@ from admitrisk.sources.inputs import UNPLACED, Input, Scan
 HEAD_BYTES = 2**16
 TITLE_ROWS = 30
 DELIMITERS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference. UTF-16 counts only with its byte order mark
 # DuckDB's Latin-1 refuses the bytes in which Windows-1252 differs from it, and such a file is then copied.
 NATIVE = {"utf-8": "utf-8", "utf-8-sig": "utf-8", "cp1252": "latin-1", "iso8859-1": "latin-1"}
 # What SQL clients print under a header and after the last row.
@@ -40,11 +42,6 @@ class Layout:
     lines: int  # up to and including the header
     regular: bool  # whether each of those lines is one row
     sample: list[list[str]]
-
-
-def _is_wide(data: bytes) -> bool:
-    """In UTF-16, every other byte of a header is zero."""
-    return data[:100].count(0) > len(data[:100]) / 4
 
 
 def find_layout(text: str, delimiters: str = DELIMITERS) -> Layout:
@@ -81,22 +78,20 @@ class TextTable(Input):
     @cached_property
     def encoding(self) -> str:
         """Python's name for the encoding of its first rows."""
-        return self._encoding_of(self.head(HEAD_BYTES))
+        return self._encoding_of(self._start)
+
+    @cached_property
+    def _start(self) -> bytes:
+        """Its first bytes, less any character that the cut would split."""
+        data = self.head(HEAD_BYTES)
+        return data if len(data) < HEAD_BYTES else data.rstrip(bytes(range(128, 256)))
 
     def _encoding_of(self, data: bytes) -> str:
         if self._stated:
             return codecs.lookup(self._stated).name
-        wide = _is_wide(data)
-        if data.isascii() and not wide:
-            return "utf-8"
-        from charset_normalizer import from_bytes
-
-        # Cut at a line's end, so that no character is split; UTF-16 needs an even length.
-        end = len(data) if len(data) < HEAD_BYTES or wide else data.rfind(b"\n") + 1
-        readings = from_bytes(data[:end], cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False)
-        fits = {name for reading in readings for name in reading.could_be_from_charset}
-        order = ["utf_16", "utf_16_be" if data[:1] == b"\0" else "utf_16_le"] if wide else ["utf_8", "cp1252"]
-        return codecs.lookup(next((name for name in order if name in fits), "utf-8")).name
+        readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False)
+        fits = [name for reading in readings for name in reading.could_be_from_charset]
+        return codecs.lookup(min(fits, key=ENCODINGS.index, default="utf_8")).name
 
     @cached_property
     def layout(self) -> Layout:
@@ -116,7 +111,10 @@ class TextTable(Input):
 
     def scan(self, placed: bool = False) -> Scan:
         if not self.header:
-            raise InputError(f"{self.label} is empty, or is not text. It needs a row of column names.")
+            raise InputError(
+                f"{self.label} is empty, or is not text. It needs a row of column names."
+                "\nSave it as UTF-8, or name its encoding with --encoding."
+            )
         if len(self.header) > limits.COLUMNS:
             raise InputError(f"{self.label} has {len(self.header):,} columns. The limit is {limits.COLUMNS:,}.")
         columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(self.header)))
@@ -181,8 +179,9 @@ class TextTable(Input):
         """Its lines as text, each ending in a newline if it ended in any. The limit on their length is enforced."""
         with self.open() as file:
             blocks = iter(lambda: file.read(HEAD_BYTES) + file.readline(HEAD_BYTES), b"")
-            telling = b"" if _is_wide(self.head()) else next((each for each in blocks if not each.isascii()), b"")
-        encoding = self._encoding_of(telling) if telling else self.encoding
+            encoding = self._encoding_of(
+                next((each for each in chain([self._start], blocks) if not each.isascii()), b"")
+            )
         with self.open() as file:
             text = io.TextIOWrapper(file, encoding=encoding, errors="surrogateescape")
             number = 0

@@ -6,7 +6,6 @@ takes a slice of these arrays instead. They are held only in memory, at about 30
 
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,7 +20,6 @@ from admitrisk.worklist.history import Kept
 
 SQL = Steps(__file__, "facts.sql")
 _EPOCH = date(1970, 1, 1)
-_HORMONES = ("drug:Estrogen", "drug:Progest")
 _NONE = "CAST(NULL AS VARCHAR)"
 # What is kept of each table, as the three texts of a Term.
 _TEXTS = {
@@ -114,10 +112,7 @@ class Glossary:
         return self._known[term]
 
     def names_a_condition(self, text: str) -> bool:
-        """Whether free text has one of the sensitive words, or names a drug of a sensitive class."""
-        # Word by word too, since a brand goes unnoticed beside another drug's ingredient.
-        classes = (tag for part in (text, *text.split()) for tag in _classes_named(part))
-        return self._sensitive.tag(f"drug:{text}") or any(map(self._sensitive.tag, classes))
+        return self._sensitive.text(text)
 
     def _work_out(self, table: str, a: str, b: str, c: str, book: CodeBook) -> Meaning:
         if table == "encounters":
@@ -138,18 +133,6 @@ class Glossary:
         stem = 4 if a == "icd9" and b.startswith("E") else 3
         code = f"{b[:stem]}.{b[stem:]}" if table == "diagnoses" and a in ("icd9", "icd10") and b[stem:] else b
         return Meaning(table, name if a == "ccs" or b in name else f"{name} ({code})", tags, "", hidden)
-
-
-def _classes_named(text: str) -> list[str]:
-    """Contraceptives are sold under names such as Heather, so a hormone counts only by its ingredient's name."""
-    book = _plain_book()
-    by_brand = not any(name in text.lower() for name in book.drugs.ingredients(None, None, text))
-    return [tag for tag in book.medication(None, None, text) if not (by_brand and tag.startswith(_HORMONES))]
-
-
-@cache
-def _plain_book() -> CodeBook:
-    return CodeBook()
 
 
 def _tuples(table: pa.Table) -> zip:
