@@ -102,9 +102,25 @@ def test_a_diagnosis_is_recent_for_three_months_and_repeated_after_thirty_days(s
             "count:repeated": 1,
             "count:ccs": 2,
             "count:hcc": 2,
+            "count:charlson": 2,
         },
         "bob": {"count:dx": 1},
     }
+
+
+def test_a_diagnosis_is_treated_only_once_a_code_of_it_that_names_an_encounter_is_known(site):
+    site.load(
+        encounters="person_id,encounter_id,setting,start_date\nann,1,outpatient,2024-03-02",
+        diagnoses="""
+            person_id,encounter_id,date,code,known_date
+            ann,1,2024-03-02,I50.9,
+            ann,,2024-03-02,E11.9,
+            ann,1,2024-03-02,E11.9,2024-07-01
+        """,
+    )
+    found = site.features("2024-07-01", "2024-07-02")
+    assert [row["count:treated"] for row in found.values()] == [1, 2]
+    assert site.seen("treated:ccs:49", "2024-07-01", "2024-07-02") == ["ann 2024-07-02"]
 
 
 def test_a_value_is_the_mean_of_the_latest_day_and_its_change_is_from_the_earliest(site):

@@ -1,6 +1,6 @@
 """Keep what a user of this release would have stored, from simulated data: `python tests/released/make.py NAME`.
 
-It replaces the folder of that name. Run it for a new format version, and never again once that has been released.
+It makes the folder of that name. Where that exists, it only adds the kinds of model that the folder lacks.
 """
 
 import shutil
@@ -36,22 +36,30 @@ def few_people(data):
     return {name: rows[rows["person_id"].isin(ids)] for name, rows in tables.items()}
 
 
-def make(work):
+def make(work, target):
     """The models learn from a larger store than the one that is kept."""
     admitrisk.simulate(work / "data", 1500, 3, end=date(2025, 6, 30))
     admitrisk.load(work / "data", store=work / "training")
-    folder, risks = work / "kept", {}
-    store = folder / "store"
-    admitrisk.load(few_people(work / "data"), store=store)
-    for name in registry.NAMES:
+    store, risks, new = work / "store", {}, not target.exists()
+    if new:
+        admitrisk.load(few_people(work / "data"), store=store)
+    else:
+        shutil.copytree(target / "store", store)
+        risks = dict(pd.read_csv(target / "risks.csv", index_col="person_id", dtype=str))
+    for name in [name for name in registry.NAMES if name not in risks]:
         question = "readmission" if name in READMISSION else "hospitalization"
         model = admitrisk.train(
             question, model=name, options=OPTIONS.get(name), store=work / "training", out=work / name
         ).model
-        shutil.copytree(model.folder / model.card.weights, folder / name / model.card.weights)
-        shutil.copy(model.folder / "model.json", folder / name)
-        risks[name] = admitrisk.score(folder / name, store=store, as_of=AS_OF).set_index("person_id")["risk"]
-    pd.DataFrame(risks).sort_index().to_csv(folder / "risks.csv", lineterminator="\n")
+        shutil.copytree(model.folder / model.card.weights, target / name / model.card.weights)
+        shutil.copy(model.folder / "model.json", target / name)
+        risks[name] = admitrisk.score(target / name, store=store, as_of=AS_OF).set_index("person_id")["risk"]
+    pd.DataFrame(risks).sort_index().to_csv(target / "risks.csv", lineterminator="\n")
+    if new:
+        shutil.copytree(with_outreach(store), target / "store")
+
+
+def with_outreach(store):
     for kept in history.runs(store):
         if not kept.run.model_name.startswith(("paper", "lace")):
             kept.path.unlink()
@@ -62,11 +70,8 @@ def make(work):
     for lock in store.rglob("*.lock"):
         lock.unlink()
     (store / "tmp").rmdir()
-    return folder
+    return store
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    made, target = make(Path(scratch)), Path(__file__).parent / sys.argv[1]
-    if (target / "risks.csv").exists():
-        shutil.rmtree(target)
-    shutil.copytree(made, target)
+    make(Path(scratch), Path(__file__).parent / sys.argv[1])

@@ -7,7 +7,7 @@ VARIABLES = ("demographics", "diagnoses", "medications", "utilization", "all")
 _LIFESTYLE = ("bmi", "smoking")
 _OF_DIAGNOSES = (
     "stay:cancer",
-    *(f"count:{kind}" for kind in ("hcc", "ccs", "dx", "recent", "repeated", "stay-diagnoses")),
+    *(f"count:{kind}" for kind in ("hcc", "ccs", "dx", "charlson", "recent", "repeated", "treated", "stay-diagnoses")),
 )
 
 

@@ -18,6 +18,8 @@ _THINGS = {
     "dx": ("other diagnosis", "other diagnoses"),
     "recent": ("kind of diagnosis recorded recently", "kinds of diagnosis recorded recently"),
     "repeated": ("kind of diagnosis recorded repeatedly", "kinds of diagnosis recorded repeatedly"),
+    "treated": ("kind of diagnosis recorded at a visit or stay", "kinds of diagnosis recorded at a visit or stay"),
+    "charlson": ("Charlson condition", "Charlson conditions"),
     "drug": ("class of medicine", "classes of medicine"),
     "px": ("kind of procedure", "kinds of procedure"),
     "emergency-before-stay": (
@@ -42,6 +44,7 @@ _FIXED = {name: text for family in FAMILIES for name, text in family.LABELS.item
 _ABOUT = {
     "recent:": "{}, recorded recently",
     "repeated:": "{}, recorded repeatedly",
+    "treated:": "{}, recorded at a visit or stay",
     "stay:principal:": "{} as the main reason for this stay",
     "stay:dx:": "{} on this stay",
 }
@@ -101,6 +104,8 @@ def describe(name: str, value: float) -> str:
         return f"{_FIXED[name]}: {value:,.4g}" if is_numeric(name) else _FIXED[name]
     if kind == "count":
         return _many(value, *_things(rest))
+    if kind == "treated":
+        return label(rest)
     if kind == "since":
         return f"Last {_THINGS[rest][0]} {_many(value, 'day', 'days')} ago"
     if kind == "value":
@@ -113,7 +118,7 @@ def describe(name: str, value: float) -> str:
 def topic(name: str) -> str:
     """Features with one topic tell a reader the same thing, so a list of reasons gives only one of them."""
     kind, _, rest = name.partition(":")
-    if name in ("count:dx", "count:recent", "count:repeated"):
+    if name in ("count:dx", "count:recent", "count:repeated", "count:treated"):
         return "ccs"
     if kind in ("count", "since", "setting"):
         return rest.removesuffix("-days").removesuffix("-before-stay").removesuffix("-3m")

@@ -35,8 +35,8 @@ class Scales:
     @classmethod
     def fit(cls, sample: Sample) -> Self:
         numeric = np.array([is_numeric(name) for name in sample.features.names], dtype=bool)
-        # `dx:ccs:N` repeats `ccs:N`, for the sake of `paper`.
-        repeats = np.array([name.startswith("dx:ccs:") for name in sample.features.names], dtype=bool)
+        # These all but repeat `ccs:N`. One is for `paper`, and the other says which groups `count:treated` counts.
+        repeats = np.array([name.startswith(("dx:ccs:", "treated:")) for name in sample.features.names], dtype=bool)
         usable = np.flatnonzero(sample.shared() & (numeric | sample.lacked()) & ~repeats).tolist()
         common = sorted(usable, key=lambda i: (-sample.rows[i], sample.features.names[i]))
         for category in CATEGORIES:

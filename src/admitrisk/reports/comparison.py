@@ -8,6 +8,7 @@ import numpy as np
 
 from admitrisk import evaluation
 from admitrisk.evaluation import Area, Ranking
+from admitrisk.models.registry import SIMPLE
 from admitrisk.reports import by_risk, calibration
 from admitrisk.reports.charts import Axis, Chart, Panel, Series, dot_chart, line_chart
 from admitrisk.reports.evidence import Comparison, Contender
@@ -18,7 +19,6 @@ from admitrisk.reports.wording import Words, counted, listing, too_few, words
 
 __all__ = ["Comparison", "Contender", "verdict", "write_comparison"]
 
-SIMPLE = ("lace", "hospital", "paper", "logistic")  # points or a regression on readable features
 MOST_CURVES = 6
 TABLES = ("compare", "differences", "repeats", "cohort", "curves", "calibration")
 

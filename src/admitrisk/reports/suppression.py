@@ -15,8 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from admitrisk.evaluation.estimate import Counts, Flags, Floats
 from admitrisk.evaluation.ranking import Ranking, running
+from admitrisk.evaluation.small_counts import MOST_HIDDEN
 
-FEWEST = 11  # CMS's cell size policy. Zero may be shown
+FEWEST = MOST_HIDDEN + 1  # zero may be shown too
 SMALL = f"<{FEWEST}"
 
 

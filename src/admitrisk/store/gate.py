@@ -15,7 +15,7 @@ ALL_HISTORY = 12 * 200
 CLAIMS_LAG = 3  # months
 LONGEST_LAG = 24
 
-_CODE = ["feed", "source", "person_id", "system", "code", "date"]
+_CODE = ["feed", "source", "person_id", "system", "code", "date", "at_encounter"]
 _COLUMNS = {
     "encounters": ["feed", "source", "person_id", "version", "setting", "start_date", "facility"],
     "diagnoses": [*_CODE, "rank"],

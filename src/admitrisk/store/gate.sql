@@ -114,7 +114,7 @@ WHERE t.feed IS NULL
 
 -- step: dated_codes
 -- One row per code and encounter version that it belongs to. It waits for that version and for the encounter's end.
-SELECT feed, source, person_id, {system} AS system, code, {detail}, date, version, setting,
+SELECT feed, source, person_id, {system} AS system, code, {detail}, date, at_encounter, version, setting,
     greatest(date, encounter_known, CASE
         WHEN basis <> 'assumed' THEN known_date
         WHEN source = 'claims' THEN least(known_date, add_months(date, $lag))
@@ -122,7 +122,7 @@ SELECT feed, source, person_id, {system} AS system, code, {detail}, date, versio
     superseded
 FROM (
     SELECT c.feed, c.source, c.person_id, c.system, c.code, c.{detail}, c.basis, c.known_date, v.version, v.setting,
-        coalesce(c.date, v.end_date, v.start_date) AS date,
+        coalesce(c.date, v.end_date, v.start_date) AS date, c.encounter_id IS NOT NULL AS at_encounter,
         CASE WHEN v.version IS NOT NULL THEN greatest(v.known, coalesce(v.end_date, $never)) END AS encounter_known,
         coalesce(v.superseded, $never) AS superseded
     FROM {codes} c

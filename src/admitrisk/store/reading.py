@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
-from admitrisk.engine import DuckEngine, connect
+from admitrisk.engine import DuckEngine, connect, literal
 from admitrisk.errors import InputError, needing_room
 from admitrisk.files import private_folder, scratch_in
 from admitrisk.store.layout import attach
@@ -57,13 +57,11 @@ class Store:
 
     def details(self, engine: DuckEngine) -> "pd.DataFrame":
         """The other columns of `people`, as text, by `person_id`. Each comes from the latest file that had it."""
-        entries = engine.fetch(
-            """SELECT person_id, entry.key AS name, nullif(arg_max(entry.value, (delivery, position)), '') AS value
-            FROM (SELECT person_id, delivery, position, unnest(map_entries(details)) AS entry FROM stored_people)
-            GROUP BY ALL"""
-        ).to_pandas()
-        wide = entries.pivot(index="person_id", columns="name", values="value")
-        return wide.reindex(columns=self.manifest.people_columns).astype("str").rename_axis(columns=None)
+        names = self.manifest.people_columns
+        latest = (f"nullif(max_by(details[{literal(name)}], arrival), '') AS c{n}" for n, name in enumerate(names))
+        rows = "SELECT *, CAST(delivery AS BIGINT) * 1000000000000 + position AS arrival FROM stored_people"
+        found = engine.fetch(f"SELECT {', '.join(['person_id', *latest])} FROM ({rows}) p GROUP BY person_id")
+        return found.to_pandas().set_index("person_id").set_axis(names, axis="columns").astype("str")
 
 
 def _verified(store: Path) -> Manifest:

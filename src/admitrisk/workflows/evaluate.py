@@ -1,9 +1,10 @@
 """`evaluate`: a saved model's figures and report on another store or period."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ from admitrisk.workflows.validating import Tested, Validated, report_on
 def evaluate(
     model: str | Path | SavedModel,
     *,
-    store: str | Path = DEFAULT_STORE,
+    store: str | Path | Mapping[str, Any] = DEFAULT_STORE,
     out: str | Path | None = None,
     predictions: str | Path | None = None,
     recalibrate: str | Path | None = None,

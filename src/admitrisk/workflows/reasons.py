@@ -12,7 +12,7 @@ from admitrisk.features.labels import describe, topic
 
 LEAST_CONTRIBUTION = 0.01  # log-odds; anything smaller is not worth a reader's time
 ON_THE_LIST = 3
-COUNTED = ("hcc", "ccs", "dx", "recent", "repeated", "drug", "px")
+COUNTED = ("hcc", "ccs", "dx", "charlson", "recent", "repeated", "treated", "drug", "px")
 UNREMARKABLE = ("smoking:never", "bmi:18.5-25", "stay:status:home")
 
 

@@ -7,7 +7,7 @@ the one step that changes the model.
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date
@@ -109,7 +109,10 @@ class SavedModel:
 
     @contextmanager
     def study(
-        self, store: str | Path | Store, question: Question | None = None, compute: Compute | None = None
+        self,
+        store: str | Path | Store | Mapping[str, Any],
+        question: Question | None = None,
+        compute: Compute | None = None,
     ) -> Iterator[Study]:
         """Open a store with this model's own settings and code lists."""
         own_lists = any(name.startswith(PLANNED_LISTS) for name in self.card.files)

@@ -9,11 +9,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from admitrisk.errors import InputError
+from admitrisk.evaluation.small_counts import MOST_HIDDEN
 from admitrisk.features.inputs import Floats, Indices
 
 MOST_FOLDS = 20
 FEWEST_TRAINING_EVENTS = 20
-FEWEST_TRAINING_PEOPLE = 11  # with an event; a model of fewer would describe them
+FEWEST_TRAINING_PEOPLE = MOST_HIDDEN + 1  # with an event; a model of fewer would describe them
 FEWEST_TEST_EVENTS = 5
 
 

@@ -1,10 +1,11 @@
 """`train`: fit a model, validate it, and save it with its report."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def train(
     *,
     out: str | Path,
     model: str = "logistic",
-    store: str | Path = DEFAULT_STORE,
+    store: str | Path | Mapping[str, Any] = DEFAULT_STORE,
     folds: int | None = None,
     seed: int = 0,
     device: str = "cpu",

@@ -1,6 +1,6 @@
 """What `train` and `evaluate` share: turning held-out predictions into figures and a report."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,9 @@ from admitrisk.workflows.study import Study
 
 @dataclass(frozen=True)
 class Validated:
-    model: SavedModel
+    model: SavedModel = field(repr=False)
     figures: dict[str, Any]
-    predictions: pd.DataFrame  # person_id, index_date, outcome and risk, for the rows that were tested
+    predictions: pd.DataFrame = field(repr=False)  # person_id, index_date, outcome and risk of the tested rows
     report: Path
     notes: list[str]
 

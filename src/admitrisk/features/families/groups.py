@@ -18,7 +18,7 @@ def features(scope: Scope) -> str:
     """Leaves `coded_lifestyle`."""
     _number(scope.records)
     facts = " UNION ALL ".join(
-        f"""SELECT f.row_id, f.index_date, f.source, f.date, t.term
+        f"""SELECT f.row_id, f.index_date, f.source, f.date, f.at_encounter, t.term
         FROM {scope.visible(table)} f JOIN terms_{table} t ON {same_term(table)}"""
         for table in CODED
     )

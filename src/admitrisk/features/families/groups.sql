@@ -4,7 +4,7 @@
 -- One row per row and group of diagnoses, procedures or drugs. `recent` is within three months, plus the lag for claims.
 -- Most codes are recorded again and again, so they are counted first, and by number, which is faster than by name.
 WITH codes AS (
-    SELECT f.row_id, f.term, min(f.date) AS first_day, max(f.date) AS last_day,
+    SELECT f.row_id, f.term, min(f.date) AS first_day, max(f.date) AS last_day, bool_or(f.at_encounter) AS treated,
         bool_or(f.date >= CASE WHEN f.source = 'claims' THEN e.claims_from ELSE e.ehr_from END) AS recent
     FROM ({facts}) f
     JOIN (
@@ -13,7 +13,7 @@ WITH codes AS (
     ) e ON e.index_date = f.index_date
     GROUP BY f.row_id, f.term
 )
-SELECT c.row_id, t.group_id, max(c.last_day) AS last_day, bool_or(c.recent) AS recent,
+SELECT c.row_id, t.group_id, max(c.last_day) AS last_day, bool_or(c.recent) AS recent, bool_or(c.treated) AS treated,
     days_between(min(c.first_day), max(c.last_day)) >= 30 AS repeated
 FROM codes c
 JOIN term_groups t ON t.term = c.term
@@ -22,10 +22,10 @@ GROUP BY c.row_id, t.group_id
 -- step: group_counts
 -- One row per row and kind of group.
 SELECT g.row_id, n.kind, count(*) AS n, sum(CAST(g.recent AS INTEGER)) AS recent,
-    sum(CAST(g.repeated AS INTEGER)) AS repeated
+    sum(CAST(g.repeated AS INTEGER)) AS repeated, sum(CAST(g.treated AS INTEGER)) AS treated
 FROM code_groups g
 JOIN group_names n ON n.group_id = g.group_id
-WHERE n.kind IN ('hcc', 'ccs', 'dx', 'drug', 'px') AND n.tag NOT LIKE 'dx:ccs:%'
+WHERE n.kind IN ('hcc', 'ccs', 'dx', 'charlson', 'drug', 'px') AND n.tag NOT LIKE 'dx:ccs:%'
 GROUP BY g.row_id, n.kind
 
 -- step: coded_lifestyle
@@ -48,8 +48,15 @@ FROM code_groups g
 JOIN (SELECT group_id, 'repeated:' || tag AS feature FROM group_names WHERE kind = 'ccs') n ON n.group_id = g.group_id
 WHERE g.repeated
 UNION ALL
+SELECT g.row_id, n.feature, 1
+FROM code_groups g
+JOIN (SELECT group_id, 'treated:' || tag AS feature FROM group_names WHERE kind = 'ccs') n ON n.group_id = g.group_id
+WHERE g.treated
+UNION ALL
 SELECT row_id, 'count:' || kind, n FROM group_counts
 UNION ALL
 SELECT row_id, 'count:recent', recent FROM group_counts WHERE kind = 'ccs' AND recent > 0
 UNION ALL
 SELECT row_id, 'count:repeated', repeated FROM group_counts WHERE kind = 'ccs' AND repeated > 0
+UNION ALL
+SELECT row_id, 'count:treated', treated FROM group_counts WHERE kind = 'ccs' AND treated > 0
