@@ -3,7 +3,7 @@
 usage: scale.py [--people N]... [--work DIR]
 
 The floor is one bare DuckDB read of the same CSV files, in a process of its own: every value parsed into its type, and
-none kept. Ten times the paper's size needs about 30 GB of disk.
+none kept. `copy` also writes them to Parquet, unchecked. Ten times the paper's size needs about 20 GB of disk.
 """
 
 import argparse
@@ -19,12 +19,19 @@ import duckdb, sys
 for path in sys.argv[1:]:
     duckdb.execute("SELECT count(COLUMNS(*)) FROM read_csv(?)", [path]).fetchall()
 """
+COPY = """
+import duckdb, sys
+for path in sys.argv[2:]:
+    duckdb.read_csv(path).write_parquet(sys.argv[1])
+"""
 
 
 def stages(people, work):
     data, store = work / "data", ["--store", work / "store"]
     yield "simulate", admitrisk("simulate", data, "--people", people, "--end", "2026-12-31")
-    yield "floor", measure(sys.executable, "-c", FLOOR, *(p for p in data.glob("*.csv") if p.name != "truth.csv"))
+    files = [path for path in data.glob("*.csv") if path.name != "truth.csv"]
+    yield "floor", measure(sys.executable, "-c", FLOOR, *files)
+    yield "copy", measure(sys.executable, "-c", COPY, work / "copy.parquet", *files)
     yield "load", admitrisk("load", data, *store)
     yield "train", admitrisk("train", "hospitalization", "--out", work / "model", *store)
     yield "score", admitrisk("score", work / "model", "--as-of", "2027-01-01", "--out", work / "list.csv", *store)

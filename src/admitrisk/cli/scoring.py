@@ -95,7 +95,8 @@ def monitor(
         }
         for week in found.runs
     ]
-    lines = [f"Lists: {len(runs)}, of which {sum(run['complete'] for run in runs)} can be judged by their outcomes."]
+    judged = sum(week.outcome is not None for week in found.runs)
+    lines = [f"Lists: {len(runs)}, of which {judged} can be judged by their outcomes."]
     lines += [f"Alert: {alert.text}" for alert in found.alerts] + advice(found.alerts) or ["Nothing calls for action."]
     result = {"alerts": [vars(alert) for alert in found.alerts], "runs": runs, "report": found.report}
     then = command_line("check", store=store) if found.alerts else command_line("serve", store=store)

@@ -43,9 +43,7 @@ def write_check(health: Health, unused: Mapping[str, int], notes: Sequence[str],
         ],
         simulated=simulated,
     )
-    return write_page(
-        page, folder / "check.html", folder / "tables", replaces=["claims-lag", "unmapped", "unmapped-codes"]
-    )
+    return write_page(page, folder / "check.html", folder / "tables")
 
 
 def verdict(findings: Sequence[str]) -> str:

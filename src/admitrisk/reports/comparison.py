@@ -20,7 +20,6 @@ from admitrisk.reports.wording import Words, counted, listing, too_few, words
 __all__ = ["Comparison", "Contender", "verdict", "write_comparison"]
 
 MOST_CURVES = 6
-TABLES = ("compare", "differences", "repeats", "cohort", "curves", "calibration")
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def write_comparison(comparison: Comparison, folder: Path) -> Path:
         notes.append("An existing score is taken as given. If it was computed after an index date, it has an edge.")
     page = Page(f"Models of {said.topic}, compared", comparison.method, notes=notes, simulated=comparison.simulated)
     page = _filled(page, comparison) if enough(outcome) else replace(page, lead=too_few(comparison))
-    return write_page(page, folder / "compare.html", folder, replaces=TABLES)
+    return write_page(page, folder / "compare.html", folder)
 
 
 def verdict(comparison: Comparison) -> list[str]:

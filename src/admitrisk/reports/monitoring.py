@@ -30,7 +30,6 @@ OUTREACH = (
     "overestimate and to rank worse, and one retrained on these months will learn that such people are safe. This page "
     "cannot tell that from decay, nor show whether outreach works."
 )
-TABLES = ("outcomes_by_run", "drift_by_run", "latest_drift")
 FEATURES_SHOWN = 15
 
 
@@ -139,7 +138,7 @@ def write_monitoring(found: Monitoring, folder: Path) -> Path:
         sections=[Section("How past lists turned out", _outcomes(found)), Section("Drift", _drift(found))],
         simulated=found.simulated,
     )
-    return write_page(page, folder / "monitoring.html", folder / "tables", replaces=TABLES)
+    return write_page(page, folder / "monitoring.html", folder / "tables")
 
 
 def _lead(found: Monitoring) -> str:

@@ -72,13 +72,9 @@ def write_page(
     path: Path,
     tables: Path | None = None,
     template: str = "page.html",
-    replaces: Sequence[str] = (),
     **extra: Any,
 ) -> Path:
-    """Write the page and, into the folder `tables` if given, its tables. Another template may extend `page.html`.
-
-    `replaces` names every table that such a page can have, so that an earlier run's does not pass for this one's.
-    """
+    """Write the page and, into the folder `tables` if given, its tables. Another template may extend `page.html`."""
     environment = Environment(
         loader=PackageLoader("admitrisk.reports"),
         autoescape=True,
@@ -90,8 +86,6 @@ def write_page(
     link = quote(Path(os.path.relpath(tables, path.parent)).as_posix()) if tables else None
     html = environment.get_template(template).render(page=page, csv_folder=link, **extra)
     if tables:
-        for name in replaces:
-            (tables / f"{name}.csv").unlink(missing_ok=True)
         for table in page.tables():
             write_csv(table.frame(), tables / f"{table.name}.csv")
     with private_file(path) as draft:

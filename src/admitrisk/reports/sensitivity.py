@@ -22,7 +22,6 @@ VARIABLES = {
     "all": "All variables",
 }
 NOTICEABLE = 0.01  # an AUC gain below this rarely changes a list
-TABLES = ("sensitivity", "source_differences", "variable_differences")
 
 Areas = dict[tuple[str, str], Area]
 
@@ -36,7 +35,7 @@ def write_sensitivity(sensitivity: Sensitivity, folder: Path) -> Path:
         simulated=sensitivity.simulated,
     )
     page = _filled(page, sensitivity) if enough(sensitivity.outcome) else replace(page, lead=too_few(sensitivity))
-    return write_page(page, folder / "sensitivity.html", folder, replaces=TABLES)
+    return write_page(page, folder / "sensitivity.html", folder)
 
 
 def answer(sensitivity: Sensitivity) -> str:

@@ -22,15 +22,11 @@ from admitrisk.reports.wording import Words, counted, too_few, words
 __all__ = ["Flow", "InTime", "Training", "Validation", "report", "trust_warnings", "write_report"]
 
 MODEL, BASELINE = "This model", "Age and prior admissions"
-TABLES = (
-    *("cohort_flow", "table_1", "figures", "curves", "calibration", "calibration_high", "yield", "tiers"),
-    *("decision_curve", "index_dates", "in_time", "subgroups", "predictors"),
-)
 
 
 def write_report(validation: Validation, folder: Path) -> Path:
     """Write `report.html` in the folder, and its tables in `tables/`."""
-    return write_page(report(validation), folder / "report.html", folder / "tables", replaces=TABLES)
+    return write_page(report(validation), folder / "report.html", folder / "tables")
 
 
 def report(validation: Validation) -> Page:

@@ -1,9 +1,9 @@
 """Existing Spark tables that are shaped like the plain tables, used in place of a store."""
 
-import shutil
 import tempfile
 import weakref
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from admitrisk import progress
 from admitrisk.engine.spark import SparkEngine
 from admitrisk.engine.spark_session import Compute
 from admitrisk.errors import InputError
+from admitrisk.files import scratch_in
 from admitrisk.sources.fields import MISSING, Choice, Name
 from admitrisk.sources.inputs import snake, squash
 from admitrisk.sources.plain import NEED_CODE_OR_NAME, OTHER_HEADERS
@@ -47,8 +48,10 @@ class SparkTables(SparkStore):
                 "encounters has no source column, so it counts as EHR data, known on the day of care. If it holds "
                 "claims, add source = 'claims' to each table, or the model will see them before they arrived."
             )
-        folder = Path(tempfile.mkdtemp(prefix="admitrisk-"))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        # There is no store to work in. Whatever a killed call leaves here, the next one removes.
+        working = ExitStack()
+        folder = working.enter_context(scratch_in(Path(tempfile.gettempdir())))
+        weakref.finalize(self, working.close)
         Manifest(people_columns=list(self._tables["people"].others)).write(folder)
         super().__init__(folder, replace(compute, session=session))
 

@@ -1,6 +1,5 @@
 """A store's tables on Spark: read from its folder, or made from a delivery of tables that are already there."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,7 +8,6 @@ from pathlib import Path
 
 from admitrisk.engine.spark import SparkEngine
 from admitrisk.engine.spark_session import Compute, spark_session
-from admitrisk.files import private_folder
 from admitrisk.store.delivery import Delivery
 from admitrisk.store.incoming import Incoming
 from admitrisk.store.layout import ALIASES, attach, attach_files, stored_columns
@@ -28,8 +26,8 @@ class SparkStore(Store):
     @contextmanager
     def engine(self, memory: str | None = None) -> Iterator[SparkEngine]:  # type: ignore[override]
         with (
-            tempfile.TemporaryDirectory(dir=private_folder(self.path / "tmp")) as spill,
-            spark_session(self.compute, Path(spill)) as session,
+            self.scratch() as spill,
+            spark_session(self.compute, spill) as session,
             closing(SparkEngine(session)) as engine,
         ):
             self.attach(engine)

@@ -1,6 +1,5 @@
 """Reading one small file that a user saved, such as a vendor's scores, as forgivingly as `load` reads."""
 
-import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +9,6 @@ import pandas as pd
 
 from admitrisk.engine import connect
 from admitrisk.errors import InputError
-from admitrisk.files import private_folder
 from admitrisk.sources import Context, Field, Input, find_inputs
 from admitrisk.sources.context import FIX
 from admitrisk.sources.typed import frame_table
@@ -24,11 +22,7 @@ def read_small_file(
     date_order: str | None = None,
 ) -> pd.DataFrame:
     """The fields chosen for the file's one table. Working copies stay inside the store."""
-    with (
-        tempfile.TemporaryDirectory(dir=private_folder(store.path / "tmp")) as folder,
-        closing(connect(Path(folder))) as db,
-    ):
-        scratch = Path(folder)
+    with store.scratch() as scratch, closing(connect(scratch)) as db:
         if isinstance(given, pd.DataFrame):
             tables: list[Input] = [frame_table("given", given, scratch)]
         else:
