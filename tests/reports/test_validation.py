@@ -11,14 +11,9 @@ from sklearn.metrics import roc_auc_score
 
 from admitrisk.features.inputs import Matrix
 from admitrisk.models.protocol import Term
-from admitrisk.reports.validation import InTime, Training, report, trust_warnings, write_report
+from admitrisk.reports.validation import TABLES, InTime, Training, report, trust_warnings, write_report
 
 MARKUP = '=<b id="x">&</b>'
-
-TABLES = (
-    *("cohort_flow", "table_1", "figures", "curves", "calibration", "calibration_high", "yield", "tiers"),
-    *("decision_curve", "index_dates", "in_time", "subgroups", "predictors"),
-)
 
 
 class Tags(HTMLParser):

@@ -20,6 +20,7 @@ from admitrisk.reports.wording import Words, counted, listing, too_few, words
 __all__ = ["Comparison", "Contender", "verdict", "write_comparison"]
 
 MOST_CURVES = 6
+TABLES = ("compare", "differences", "repeats", "cohort", "curves", "calibration")
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ VARIABLES = {
     "all": "All variables",
 }
 NOTICEABLE = 0.01  # an AUC gain below this rarely changes a list
+TABLES = ("sensitivity", "source_differences", "variable_differences")
 
 Areas = dict[tuple[str, str], Area]
 

@@ -22,6 +22,10 @@ from admitrisk.reports.wording import Words, counted, too_few, words
 __all__ = ["Flow", "InTime", "Training", "Validation", "report", "trust_warnings", "write_report"]
 
 MODEL, BASELINE = "This model", "Age and prior admissions"
+TABLES = (
+    *("cohort_flow", "table_1", "figures", "curves", "calibration", "calibration_high", "yield", "tiers"),
+    *("decision_curve", "index_dates", "in_time", "subgroups", "predictors"),
+)
 
 
 def write_report(validation: Validation, folder: Path) -> Path:
