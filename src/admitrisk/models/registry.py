@@ -56,7 +56,14 @@ def model_class(name: str) -> "type[Model]":
             'In admitrisk\'s folder, run: pip install ".[neural]"'
         )
     module, _, kind = _entry(name).path.rpartition(".")
-    return getattr(import_module(f"admitrisk.models.{module}"), kind)
+    try:
+        return getattr(import_module(f"admitrisk.models.{module}"), kind)
+    except OSError as error:  # LightGBM's wheels do not bring OpenMP with them
+        raise InputError(
+            f"The model {name} needs a system library that did not load: {error}\n"
+            'On macOS run "brew install libomp", on Debian "apt install libgomp1", and on Windows install the '
+            "Visual C++ Redistributable. The model logistic needs none."
+        ) from error
 
 
 def needs_sequences(name: str) -> bool:

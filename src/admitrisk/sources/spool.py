@@ -34,8 +34,12 @@ class Spool:
     def finish(self) -> str:
         """The rows, as something to select from."""
         self._flush()
-        self._writer.close()
+        self.close()
         return Scan("read_parquet(", self.path, ", hive_partitioning = false)").sql()
+
+    def close(self) -> None:
+        """Needed after a refusal too, since Windows cannot delete an open file."""
+        self._writer.close()
 
     def _flush(self) -> None:
         if self._rows:

@@ -3,6 +3,7 @@
 The positions are those of CMS's CCLF Information Packet, version 38. Older files end sooner, on a field's boundary.
 """
 
+from contextlib import closing
 from itertools import islice
 
 import numpy as np
@@ -167,7 +168,8 @@ def read_file(context: Context, number: str, inputs: list[Input]) -> tuple[str, 
 def _lines(context: Context, input: Input) -> str:
     if not isinstance(input, TextTable):
         raise InputError(f"{input.label} is named like a CCLF file, but is not text. Load the file that CMS sent.")
-    spool, lines = Spool(context.scratch, "_line:number text"), input.lines()
-    while batch := list(islice(lines, BATCH)):
-        spool.extend(_line=np.arange(len(batch)) + spool.count + 1, text=batch)
-    return spool.finish()
+    lines = input.lines()
+    with closing(Spool(context.scratch, "_line:number text")) as spool:
+        while batch := list(islice(lines, BATCH)):
+            spool.extend(_line=np.arange(len(batch)) + spool.count + 1, text=batch)
+        return spool.finish()

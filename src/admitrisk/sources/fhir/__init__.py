@@ -8,6 +8,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import partial
 from itertools import count
@@ -91,8 +92,13 @@ def recognise(inputs: list[Input]) -> list[Input]:
 
 
 def read(inputs: list[Input], context: Context) -> Iterator[Delivery]:
-    spools = _gather(inputs, context)
-    rows = {name: context.view(f"FROM {spool.finish()}") for name, spool in spools.items()}
+    with ExitStack() as stack:
+        spools = {
+            name: stack.enter_context(closing(Spool(context.scratch, f"{_EVERY} {columns}")))
+            for name, columns in SPOOLS.items()
+        }
+        _gather(inputs, context, spools)
+        rows = {name: context.view(f"FROM {spool.finish()}") for name, spool in spools.items()}
     held = {name for name, spool in spools.items() if spool.count}
     rows["names"] = context.table(SQL("names", **rows))
     for name in ("people", "coverage", "drugs", *CLINICAL):
@@ -114,8 +120,7 @@ def read(inputs: list[Input], context: Context) -> Iterator[Delivery]:
         yield Delivery(tables, format="fhir", source=source)
 
 
-def _gather(inputs: list[Input], context: Context) -> dict[str, Spool]:
-    spools = {name: Spool(context.scratch, f"{_EVERY} {columns}") for name, columns in SPOOLS.items()}
+def _gather(inputs: list[Input], context: Context, spools: dict[str, Spool]) -> None:
     skipped, serials = Counter[str](), count()
     for input in inputs:
         if input.kind != "json":
@@ -135,7 +140,6 @@ def _gather(inputs: list[Input], context: Context) -> dict[str, Spool]:
                     spools[name].add(row | every)
     for why, number in skipped.items():
         context.warn(f"{number:,} {why}{'' if ', so ' in why else ', so they were left out'}.")
-    return spools
 
 
 def _rows(found: documents.Found, serial: int) -> tuple[dict[str, object], list[Row]]:
