@@ -1,5 +1,6 @@
 """The DuckDB engine."""
 
+import os
 import re
 import time
 from collections.abc import Sequence
@@ -41,6 +42,9 @@ def connect(spill: Path | None = None, memory: str | None = None) -> duckdb.Duck
         "allocator_background_threads": True,
         "memory_limit": f"{Budget.of(memory).for_tables}B",
     }
+    # Arrow, NumPy and PyTorch obey this variable too, so it caps the whole command.
+    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(threads):
+        config["threads"] = int(threads)
     db = duckdb.connect(config=config)
     db.execute("SET enable_progress_bar = false;" + MACROS)
     return db

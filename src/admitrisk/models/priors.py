@@ -42,7 +42,7 @@ class Priors:
         spreads = dict(families)
         number = {name: i for i, name in enumerate(spreads)}
         return cls(
-            sparse.csr_array(sparse.block_diag(pieces)),
+            sparse.block_diag([sparse.coo_array(piece) for piece in pieces], format="csr"),
             np.array([number[name] for name, _ in families]),
             list(spreads),
             np.array(list(spreads.values())),

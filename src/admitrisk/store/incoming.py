@@ -26,6 +26,7 @@ class Incoming:
     rows: dict[str, int] = field(default_factory=dict)
     oddities: Counter[str] = field(default_factory=Counter)
     people_columns: list[str] = field(default_factory=list)
+    _given: dict[str, list[str]] = field(default_factory=dict)
 
     def read(self) -> None:
         """Scan each of the reader's tables once. Encounters come before the codes that refer to them."""
@@ -34,7 +35,9 @@ class Incoming:
                 self._read(table)
 
     def _columns(self, table: str) -> list[str]:
-        return self.engine.columns(self.delivery.tables[table])
+        if table not in self._given:
+            self._given[table] = self.engine.columns(self.delivery.tables[table])
+        return self._given[table]
 
     def _read(self, table: str) -> None:
         given = self._columns(table)

@@ -8,6 +8,7 @@ from admitrisk.store.schema import CODED, PLAIN
 
 SQL = Steps(__file__, "versions.sql")
 HEADER = [c for c in PLAIN["encounters"].columns if c not in ("person_id", "encounter_id", "known_date")]
+_DIGEST = "hash(feed, person_id, encounter_id, CASE WHEN encounter_id IS NULL THEN start_date END)"
 
 
 def _codes(rows: dict[str, str], *extra: str) -> str:
@@ -31,8 +32,8 @@ def assign_versions(engine: Engine, delivered: Collection[str], replace: bool = 
             columns = "*" if table == "encounters" else "* EXCLUDE (version)"
             engine.view(f"incoming_{table}", f"SELECT {columns} FROM held_{table} LIMIT 0")
     header = ", ".join(HEADER)
-    for step in ("crowded", "crowded_versions"):
-        engine.table(step, SQL(step, header=header))
+    engine.table("crowded", SQL("crowded", digest=_DIGEST))
+    engine.table("crowded_versions", SQL("crowded_versions", header=header))
     engine.view("lone_versions", SQL("lone_versions", header=header))
     engine.view("distinct_versions", "SELECT * FROM lone_versions UNION ALL SELECT * FROM crowded_versions")
     waiting = []

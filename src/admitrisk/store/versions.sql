@@ -4,11 +4,9 @@
 -- step: crowded
 -- One row per incoming row that may share its encounter with another. Most do not, and skip the costlier steps. The
 -- hash only narrows the search, so a collision changes nothing.
-WITH keyed AS NOT MATERIALIZED (
-    SELECT *, hash(feed, person_id, encounter_id, CASE WHEN encounter_id IS NULL THEN start_date END) AS digest
-    FROM incoming_encounters
-)
-SELECT * FROM keyed SEMI JOIN (SELECT digest FROM keyed GROUP BY digest HAVING count(*) > 1) USING (digest)
+SELECT *
+FROM incoming_encounters
+WHERE {digest} IN (SELECT {digest} FROM incoming_encounters GROUP BY {digest} HAVING count(*) > 1)
 
 -- step: crowded_versions
 -- One row per distinct row among those. An encounter with an id may be stated at several known dates.
