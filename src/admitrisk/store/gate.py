@@ -106,7 +106,8 @@ class Gate:
                 versions = f"(SELECT {_LINK} FROM {own} UNION ALL SELECT {_LINK} FROM {self._borrowed})"
             else:
                 versions = "(SELECT * FROM versions LIMIT 0)"
-            codes, system = f"(SELECT * FROM stored_{table} WHERE {where})", system_on("system", "date")
+            codes = f"(SELECT * FROM stored_{table} WHERE {where}{f' AND {_NAMES_ONE}' * of_stays})"
+            system = system_on("system", "date")
             sql = SQL("dated_codes", codes=codes, versions=versions, detail=_COLUMNS[table][-1], system=system)
         self.engine.view(name, sql + " AND setting = 'inpatient'" * of_stays, **self._values)
         return name
