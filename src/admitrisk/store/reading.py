@@ -60,7 +60,7 @@ class Store:
         names = self.manifest.people_columns
         latest = (f"nullif(max_by(details[{literal(name)}], arrival), '') AS c{n}" for n, name in enumerate(names))
         rows = "SELECT *, CAST(delivery AS BIGINT) * 1000000000000 + position AS arrival FROM stored_people"
-        found = engine.fetch(f"SELECT {', '.join(['person_id', *latest])} FROM ({rows}) p GROUP BY person_id")
+        found = engine.fetch(f"SELECT {', '.join(['person_id', *latest])} FROM ({rows}) p GROUP BY 1 ORDER BY 1")
         return found.to_pandas().set_index("person_id").set_axis(names, axis="columns").astype("str")
 
 
