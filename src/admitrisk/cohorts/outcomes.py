@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from admitrisk.cohorts.code_lists import TABLE_OF_KEY, CodeList
 from admitrisk.cohorts.question import TOP_SHARE, EventRule, Outcome, Question
 from admitrisk.cohorts.visits import merged_visits
-from admitrisk.engine import Steps, fetch_rows
+from admitrisk.engine import Steps, fetch_rows, has_rows
 from admitrisk.errors import InputError
 from admitrisk.store import Records
 
@@ -49,11 +49,8 @@ class Outcomes:
         found = self._records.engine.fetch(f"{sql} ORDER BY r.row_id", next_only=self._question.outcome.next_stay_only)
         return found["hit"].to_numpy().astype(np.int8)
 
-    def _has_rows(self, rows: str) -> bool:
-        return bool(fetch_rows(self._records.engine, f"SELECT 1 AS found FROM {rows} r LIMIT 1"))
-
     def _require(self, rows: str, what: str, advice: str) -> None:
-        if not self._has_rows(rows):
+        if not has_rows(self._records.engine, rows):
             raise InputError(f'The store has no {what}, so it cannot answer "{self._question.title}".\n{advice}')
 
     def _check_death_dates(self) -> None:
@@ -107,7 +104,7 @@ class Outcomes:
         what, advice = "procedures that name their encounter", "Give each its encounter_id."
         if outcome.procedure or (outcome.any_of and all(rule.procedure for rule in outcome.any_of)):
             self._require(procedures, what, advice)
-        elif not self._has_rows(procedures):
+        elif not has_rows(self._records.engine, procedures):
             self.warnings.append(
                 f"The store has no {what}, so the question's rules about procedures never apply, and some "
                 f"{self._question.words.events} are counted wrongly. {advice}"

@@ -1,7 +1,7 @@
 """Payers that send care but never the outcome's stream, whose members would all seem to stay well."""
 
 from admitrisk.cohorts.question import Question
-from admitrisk.engine import Steps, fetch_rows
+from admitrisk.engine import Steps, fetch_rows, has_rows
 from admitrisk.store import Records
 
 SQL = Steps(__file__, "silent_payers.sql")
@@ -16,7 +16,7 @@ def leave_out_silent_payers(records: Records, question: Question, screened: str,
     engine = records.engine
     engine.table("screened_by_payer", SQL("outside_silent_payers", screened=screened))
     engine.drop(screened)
-    if fetch_rows(engine, "SELECT 1 AS found FROM screened_by_payer WHERE left_out = 'silent_payer' LIMIT 1"):
+    if has_rows(engine, "screened_by_payer", "left_out = 'silent_payer'"):
         warnings.append(
             f"The store has care but no {lacking} for some payers, so their members are left out. A list would rank "
             f"them too low. Load those payers' {lacking}."
@@ -29,9 +29,9 @@ def silent_payer_notices(records: Records, question: Question, rows: str) -> lis
     if not (lacking := _find_silent_payers(records, question)):
         return []
     kept = f"(SELECT row_id, person_id, index_date, CAST(NULL AS VARCHAR) AS left_out FROM {rows})"
-    sql = f"SELECT 1 AS found FROM ({SQL('outside_silent_payers', screened=kept)}) s WHERE left_out IS NOT NULL LIMIT 1"
+    screened = f"({SQL('outside_silent_payers', screened=kept)})"
     notice = f"The store has care but no {lacking} for some payers, so their members are ranked too low."
-    return [notice] if fetch_rows(records.engine, sql) else []
+    return [notice] if has_rows(records.engine, screened, "left_out IS NOT NULL") else []
 
 
 def _find_silent_payers(records: Records, question: Question) -> str | None:

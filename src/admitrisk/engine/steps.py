@@ -61,3 +61,8 @@ def sql_list(words: Iterable[str]) -> str:
 def fetch_rows(engine: Engine, sql: str) -> list[tuple]:
     """A small result, such as distinct codes, as Python values."""
     return list(zip(*(column.to_pylist() for column in engine.fetch(sql).columns), strict=True))
+
+
+def has_rows(engine: Engine, rows: str, where: str = "true", **values: Any) -> bool:
+    """Whether any row of a table or a bracketed query meets a condition."""
+    return bool(engine.fetch(f"SELECT 1 AS found FROM {rows} r WHERE {where} LIMIT 1", **values).num_rows)

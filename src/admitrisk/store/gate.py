@@ -5,7 +5,7 @@ from datetime import date
 from functools import cached_property
 
 from admitrisk.codes import DEATH_STATUSES
-from admitrisk.engine import Engine, Steps, literal, sql_list
+from admitrisk.engine import Engine, Steps, has_rows, literal, sql_list
 from admitrisk.store.schema import LINKED, PHARMACY
 
 SQL = Steps(__file__, "gate.sql")
@@ -207,8 +207,7 @@ class Gate:
 
     def _any(self, table: str, where: str) -> bool:
         if (table, where) not in self._found:
-            found = self.engine.fetch(f"SELECT 1 AS found FROM stored_{table} WHERE {where} LIMIT 1")
-            self._found[table, where] = bool(found.num_rows)
+            self._found[table, where] = has_rows(self.engine, f"stored_{table}", where)
         return self._found[table, where]
 
     @cached_property

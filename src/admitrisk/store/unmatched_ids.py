@@ -7,7 +7,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from admitrisk.engine import Engine, fetch_rows
+from admitrisk.engine import Engine, fetch_rows, has_rows
 from admitrisk.store.schema import REPORTED_DEAD
 
 _PEOPLE = "SELECT person_id FROM stored_people WHERE withdrawn IS NULL"
@@ -60,7 +60,7 @@ def unmatched_warnings(engine: Engine, *, examples: bool, unused_ids: bool = Fal
     excluded = UnmatchedIds.of_exclusions(engine)
     found = counted(excluded.nobody, "exclusions", "name", "nobody in people{}. Someone may still be listed in error.")
     found += counted(excluded.near, "exclusions", "name", f"someone {_ALMOST}{{}}. Those people are kept off lists.")
-    if not fetch_rows(engine, "SELECT 1 AS found FROM aliases LIMIT 1"):
+    if not has_rows(engine, "aliases"):
         return found
     filed = "SELECT person_id AS id, person_id FROM filed_people WHERE withdrawn IS NULL"
     unknown = f"SELECT person_id AS id FROM aliases EXCEPT {_PEOPLE}"

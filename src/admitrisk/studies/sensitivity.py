@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from admitrisk import progress
+from admitrisk.engine import has_rows
 from admitrisk.errors import InputError
 from admitrisk.evaluation import auc
 from admitrisk.features.catalogue import feature
@@ -92,8 +93,7 @@ def sensitivity(
 
 
 def _has_facts(study: Study, source: str) -> bool:
-    sql = "SELECT 1 AS found FROM stored_{} WHERE source = $source LIMIT 1"
-    return any(study.engine.fetch(sql.format(table), source=source).num_rows for table in FACTS)
+    return any(has_rows(study.engine, f"stored_{table}", "source = $source", source=source) for table in FACTS)
 
 
 def _cell(chosen: ModelSpec, source: str, variables: str, inputs: Inputs, outcome: Outcomes, parts: Split) -> Cell:

@@ -11,7 +11,7 @@ from admitrisk.cohorts.missing_data import MissingData
 from admitrisk.cohorts.outcomes import Outcomes, cost_totals
 from admitrisk.cohorts.question import Outcome, Question
 from admitrisk.cohorts.stays import final_stays
-from admitrisk.engine import Steps
+from admitrisk.engine import Steps, has_rows
 from admitrisk.store import Records
 from admitrisk.store.gaps import Gap, describe
 
@@ -25,7 +25,7 @@ class FollowUp:
         self._outcomes = Outcomes(records, question, self.stays)
         self._missing = MissingData(records.streams, question, stated)
         self.complete_through = self._missing.complete_through
-        has_costs = records.engine.fetch(f"SELECT 1 AS found FROM {records.gate.final('costs')} c LIMIT 1").num_rows
+        has_costs = has_rows(records.engine, records.gate.final("costs"))
         about_cost = question.model_copy(update={"outcome": Outcome(event=("cost",))})
         self._missing_costs = MissingData(records.streams, about_cost, stated) if has_costs else None
 
