@@ -1,9 +1,10 @@
 """The board's page on whether outreach changed the outcome: the answer first, then how it was reached."""
 
 from admitrisk.evaluation.sequential import WORTHWHILE, finding
+from admitrisk.features.declaration import capitalised
 from admitrisk.reports import impact_sections as sections
 from admitrisk.reports.impact_evidence import ImpactEvidence
-from admitrisk.reports.impact_sections import capitalised, money, people_text
+from admitrisk.reports.impact_sections import money, people_text
 from admitrisk.reports.page import Block, Decision, NamedValues, Page, Section
 from admitrisk.reports.suppression import FEWEST, about
 from admitrisk.reports.tables import percent

@@ -9,6 +9,7 @@ import pandas as pd
 from admitrisk.evaluation import Estimate
 from admitrisk.evaluation.effects import COST_CAP, standardised_difference
 from admitrisk.evaluation.sequential import sequential_interval
+from admitrisk.features.declaration import capitalised
 from admitrisk.reports.charts import Axis, Panel, dot_chart
 from admitrisk.reports.impact_evidence import ImpactEvidence, groups_of
 from admitrisk.reports.page import Block, Bullets
@@ -216,10 +217,6 @@ def money(amount: float) -> str:
 def roughly(count: float) -> str:
     """To two digits, and never a small count."""
     return "a dozen or fewer" if count < FEWEST else f"{float(f'{count:.2g}'):,.0f}"
-
-
-def capitalised(words: str) -> str:
-    return words[0].upper() + words[1:]
 
 
 def _count(people: int) -> str:

@@ -13,6 +13,7 @@ from admitrisk import evaluation
 from admitrisk.cohorts.question import EventWords
 from admitrisk.evaluation import Estimate
 from admitrisk.evaluation.estimate import Counts, Flags, Floats
+from admitrisk.features.declaration import capitalised
 from admitrisk.reports import subgroup_columns
 from admitrisk.reports.charts import Axis, Chart, Panel, dot_chart
 from admitrisk.reports.page import Block
@@ -84,7 +85,7 @@ def by_columns(
     for header, values in frame.items():
         levels = subgroup_columns.levels(str(header), values, person, site.get(header))
         title = str(header).replace("_", " ")
-        found = list(of_levels(title[:1].upper() + title[1:], levels)) if levels else []
+        found = list(of_levels(capitalised(title), levels)) if levels else []
         found = _wider_bands(found, outcome, person) if header == "age" else found
         groups += found * (len(found) > 1)
         left_out += [str(header)] * (len(found) < 2)

@@ -14,6 +14,7 @@ import pyarrow as pa
 from admitrisk import codes
 from admitrisk.codes import CodeBook, Sensitive
 from admitrisk.engine import Steps
+from admitrisk.features.declaration import capitalised
 from admitrisk.lists.history import SavedRun
 from admitrisk.lists.reason_words import diagnosis_words
 from admitrisk.store import Records, Store
@@ -135,7 +136,7 @@ class Glossary:
         hidden = self._sensitive.code(table, a or None, b or None, c or None, book)
         if table == "medications":
             text = c or ", ".join(book.drugs.ingredients(a, b, None)) or f"Drug {b}"
-            return Meaning(table, text[:1].upper() + text[1:], tags, "", hidden)
+            return Meaning(table, capitalised(text), tags, "", hidden)
         group = next((tag for kind in ("ccs:", "hcc:", "px:") for tag in tags if tag.startswith(kind)), None)
         name = codes.label(group) if group else "Diagnosis" if table == "diagnoses" else "Procedure"
         name = (table == "diagnoses" and diagnosis_words(a, b, book, self._sensitive, hidden)) or name

@@ -7,6 +7,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader
 
+from admitrisk.features.declaration import capitalised
 from admitrisk.lists.listing import ASSOCIATIONS, SIMULATED, Listing
 from admitrisk.outreach.statuses import LONGEST_NOTE, STATUSES
 from admitrisk.worklist import calls, team
@@ -78,7 +79,7 @@ def age(born: date, today: date) -> int:
 
 def heading(name: str) -> str:
     name = name.replace("_", " ")
-    return name[:1].upper() + name[1:]
+    return capitalised(name)
 
 
 def tab(listing: Listing) -> str:
