@@ -1,5 +1,6 @@
 """The memory budget, `--memory`. Half is for table work, which spills beyond it, and half for the feature matrix."""
 
+import os
 import re
 from dataclasses import dataclass
 from typing import Self
@@ -12,6 +13,12 @@ _UNITS = {"m": 2**20, "g": 2**30, "t": 2**40}
 # Measured on simulated data, with the working copies that fitting makes. A row's visits take several times more.
 BYTES_PER_ROW = 4000
 SEQUENCE_FACTOR = 3
+
+
+def thread_cap() -> int | None:
+    """Arrow, NumPy and PyTorch obey this variable too, so it caps the whole command."""
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    return int(threads) or None if threads.isdecimal() else None
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,20 @@
 """The DuckDB engine."""
 
-import os
 import re
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
-from admitrisk.engine.budget import MemoryBudget
+from admitrisk.engine.budget import MemoryBudget, thread_cap
+from admitrisk.engine.parquet_writer import write_parquet
+from admitrisk.engine.steps import Item, Result
 from admitrisk.progress import log
 
 MACROS = """
@@ -18,6 +22,9 @@ CREATE MACRO add_days(day, n) AS CAST(day AS DATE) + CAST(n AS INTEGER);
 CREATE MACRO add_months(day, n) AS CAST(CAST(day AS DATE) + to_months(CAST(n AS INTEGER)) AS DATE);
 CREATE MACRO days_between(first_day, last_day) AS CAST(last_day AS DATE) - CAST(first_day AS DATE);
 """
+# Each connection has these for itself. With room for a row group, a query goes on while the last one is written.
+SESSION = "SET enable_progress_bar = false; SET streaming_buffer_size = '32MB';"
+MOST_AT_ONCE, BYTES_FOR_EACH = 4, 10**9  # queries that run side by side, and the memory that each may need
 
 
 def literal(value: object) -> str:
@@ -42,18 +49,41 @@ def connect(spill: Path | None = None, memory: str | None = None) -> duckdb.Duck
         "allocator_background_threads": True,
         "memory_limit": f"{MemoryBudget.of(memory).for_tables}B",
     }
-    # Arrow, NumPy and PyTorch obey this variable too, so it caps the whole command.
-    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(threads):
-        config["threads"] = int(threads)
-    db = duckdb.connect(config=config)
-    db.execute("SET enable_progress_bar = false;" + MACROS)
+    db = duckdb.connect(config=config | ({"threads": cap} if (cap := thread_cap()) else {}))
+    db.execute(SESSION + MACROS)
     return db
 
 
 class DuckEngine:
     def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
-        self.db = db
+        self._db, self._thread = db, threading.local()
         self._kinds: dict[str, str] = {}
+
+    @property
+    def db(self) -> duckdb.DuckDBPyConnection:
+        """A connection runs one query at a time, so each thread of `side_by_side` has its own."""
+        return getattr(self._thread, "db", self._db)
+
+    def side_by_side(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """A query of a week's rows keeps only one core busy, and spends much of its time being planned."""
+        settings = "current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+        ((threads, memory),) = self.db.sql(f"SELECT {settings}").fetchall()
+        at_once = min(len(items), threads, memory // BYTES_FOR_EACH, MOST_AT_ONCE)
+        if at_once < 2 or self.db is not self._db:
+            return list(map(work, items))
+        connections = []
+
+        def join() -> None:
+            self._thread.db = self._db.cursor().execute(SESSION)
+            connections.append(self._thread.db)
+
+        with ThreadPoolExecutor(at_once, initializer=join) as pool:
+            try:
+                return list(pool.map(work, items))
+            except BaseException:
+                for each in connections:
+                    each.interrupt()
+                raise
 
     def register(self, name: str, table: pa.Table) -> None:
         self.db.register("_arrow", table)
@@ -65,7 +95,7 @@ class DuckEngine:
 
     def spool(self, name: str, sql: str, path: Path) -> None:
         """Keep a large result in a file, with its `rowid`. That takes a tenth of a table's room, and scans faster."""
-        self.db.execute(f"COPY ({sql}) TO {literal(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false)")
+        write_parquet(self.db, sql, path)
         self.view(name, f"SELECT *, file_row_number AS rowid FROM {_files([path])}")
 
     def view(self, name: str, sql: str, **values: Any) -> None:
@@ -73,6 +103,12 @@ class DuckEngine:
 
     def table(self, name: str, sql: str, **values: Any) -> None:
         self._create("TABLE", name, sql, values)
+
+    def repeated(self, name: str, digests: str) -> None:
+        """Sorting them takes a third of the time of a GROUP BY."""
+        found = np.sort(self.fetch(digests)[0].to_numpy())
+        again = pa.array(found[1:][found[1:] == found[:-1]])
+        self.register(name, pa.table({"digest": again.unique()}))
 
     def fetch(self, sql: str, **values: Any) -> pa.Table:
         return self.db.sql(_bind(sql, values)).to_arrow_table()

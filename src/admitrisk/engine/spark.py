@@ -3,7 +3,7 @@
 import re
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from admitrisk.engine.spark_sql import translate
+from admitrisk.engine.steps import Item, Result
 from admitrisk.progress import log
 
 
@@ -56,6 +57,13 @@ class SparkEngine:
         checkpoint.drop("_spare").createOrReplaceTempView(self._prefix + name)
         self._track(name, checkpoint)
         log.debug("step %s took %.2f s", name, time.perf_counter() - start)
+
+    def repeated(self, name: str, digests: str) -> None:
+        self.table(name, f"SELECT digest FROM ({digests}) d GROUP BY digest HAVING count(*) > 1")
+
+    def side_by_side(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """One at a time, since each job is already shared across the cluster."""
+        return list(map(work, items))
 
     def fetch(self, sql: str, **values: Any) -> pa.Table:
         return self.session.sql(self._translated(sql, values)).toArrow()

@@ -6,12 +6,15 @@ which each engine supplies.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Engine(Protocol):
@@ -26,6 +29,12 @@ class Engine(Protocol):
 
     def table(self, name: str, sql: str, **values: Any) -> None:
         """Run a query and keep its result under `name`."""
+
+    def repeated(self, name: str, digests: str) -> None:
+        """Keep under `name` each `digest` that a query of `hash(...) AS digest` gives more than once."""
+
+    def side_by_side(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Do pieces of work that make no table of the same name. Results, and the first error, keep their order."""
 
     def fetch(self, sql: str, **values: Any) -> pa.Table:
         """Run a query and bring its result into memory."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from admitrisk.engine import fetch_rows
 from admitrisk.store.dated_rosters import SUBJECT
-from admitrisk.store.layout import stored_columns
+from admitrisk.store.layout import identity
 from admitrisk.store.manifest import Snapshot
 from admitrisk.store.merging import SITE_SUBJECT
 from admitrisk.store.schema import FACTS, LINKED, SITE, TABLES
@@ -58,8 +58,7 @@ def count_changes(draft: StoreTransaction, before: Snapshot, new: Counter[str], 
 
 def _subjects(table: str, rows: str) -> str:
     """Each row's feed and delivery, with a digest of what it is about. A merged chart is about the same person."""
-    arrival = ("delivery", "known_date", "basis", "version")
-    about = ", ".join(f"t.{column}" for column in stored_columns(table) if column not in arrival)
+    about = ", ".join(f"t.{column}" for column in identity(table) if column != "version")
     if table in SITE:
         return f"(SELECT feed, delivery, hash({', '.join(SITE_SUBJECT[table])}) AS subject FROM {rows})"
     digest = f"hash({about})"

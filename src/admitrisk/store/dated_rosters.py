@@ -34,17 +34,18 @@ def merge_dated(draft: StoreTransaction, table: str, feed: str, received: date |
     def same(row: str) -> str:
         return " AND ".join(f"n.{column} IS NOT DISTINCT FROM {row}.{column}" for column in said)
 
-    engine.table("said", SQL("said", said=", ".join(said), rows=f"incoming_{table}"), feed=feed)
+    engine.table(f"said_{table}", SQL("said", said=", ".join(said), rows=f"incoming_{table}"), feed=feed)
+    arrivals, staying = f"arrivals_{table}", f"staying_{table}"
     if not draft.files(table, feed):
-        stated = "SELECT * REPLACE (coalesce(known_date, $received) AS known_date) FROM said"
-        engine.view("arrivals", stated, received=received)
-        return draft.write(table, feed, "FROM arrivals")
-    parts = {"held": draft.hold(table), "contradicts": _CONTRADICTS[table], "same": same("o")}
+        stated = f"SELECT * REPLACE (coalesce(known_date, $received) AS known_date) FROM said_{table}"
+        engine.view(arrivals, stated, received=received)
+        return draft.write(table, feed, f"FROM {arrivals}")
+    parts = {"table": table, "held": draft.hold(table), "contradicts": _CONTRADICTS[table], "same": same("o")}
     parts |= {row: subject(row) for row in "nox"}
     values = {"feed": feed, "received": received, "always": ALWAYS}
-    engine.table("arrivals", SQL("arrivals", **parts), **values)
-    engine.view("staying", SQL("staying", **parts), replace=replace, **values)
+    engine.table(arrivals, SQL("arrivals", **parts), **values)
+    engine.view(staying, SQL("staying", **parts), replace=replace, **values)
     arrived = f"""SELECT {", ".join(said)}, nullif(known, {literal(ALWAYS)}) AS known_date, max(delivery) AS delivery,
-        max(position) AS position FROM arrivals GROUP BY {", ".join(said)}, known"""
-    draft.write(table, feed, f"FROM staying UNION ALL BY NAME {arrived}")
-    return engine.fetch("SELECT count(*) FROM arrivals WHERE is_new")[0][0].as_py()
+        max(position) AS position FROM {arrivals} GROUP BY {", ".join(said)}, known"""
+    draft.write(table, feed, f"FROM {staying} UNION ALL BY NAME {arrived}")
+    return engine.fetch(f"SELECT count(*) FROM {arrivals} WHERE is_new")[0][0].as_py()

@@ -17,10 +17,10 @@ latest AS (SELECT {o} AS subject, max(known) AS known FROM stored o GROUP BY 1 H
 due AS MATERIALIZED (
     SELECT n.*, coalesce(n.known_date, $received, l.known, $always) AS due,
         n.known_date IS NOT NULL AND count(*) OVER (PARTITION BY {n}) > 1 AS is_exact
-    FROM said n
+    FROM said_{table} n
     LEFT JOIN latest l ON l.subject = {n}
 ),
-others AS (SELECT o.* FROM stored o ANTI JOIN said n ON {same} WHERE o.withdrawn IS NULL),
+others AS (SELECT o.* FROM stored o ANTI JOIN said_{table} n ON {same} WHERE o.withdrawn IS NULL),
 alike AS MATERIALIZED (
     SELECT n.*, o.known, (o.known, o.delivery, o.position) AS place
     FROM due n
@@ -48,9 +48,9 @@ FROM (
     SELECT o.*, coalesce($received, l.known, $always) AS until
     FROM (
         SELECT o.* FROM {held} o
-        ANTI JOIN arrivals n ON {same} AND n.known = coalesce(o.known_date, $always) AND o.withdrawn IS NULL
+        ANTI JOIN arrivals_{table} n ON {same} AND n.known = coalesce(o.known_date, $always) AND o.withdrawn IS NULL
         WHERE o.feed = $feed
     ) o
-    LEFT JOIN (SELECT {n} AS subject, max(known) AS known FROM arrivals n GROUP BY 1) l ON l.subject = {o}
+    LEFT JOIN (SELECT {n} AS subject, max(known) AS known FROM arrivals_{table} n GROUP BY 1) l ON l.subject = {o}
 )
 WHERE NOT $replace OR withdrawn IS NOT NULL OR until > coalesce(known_date, $always)

@@ -72,6 +72,7 @@ class Gate:
             SQL("dated_encounters", known=known_on("coalesce(end_date, start_date)")),
             **self._values,
         )
+        engine.repeated("revised", SQL("encounter_digests"))
         engine.table("revisions", SQL("revisions"))
         engine.view("versions", SQL("versions"), **self._values)
         engine.table("died_in_care", SQL("died_in_care", statuses=sql_list(DEATH_STATUSES)))

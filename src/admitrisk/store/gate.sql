@@ -7,18 +7,15 @@ SELECT feed, source, person_id, encounter_id, version, delivery, basis, setting,
     discharge_status, drg, obstetric, planned, via_emergency, cancelled, greatest(start_date, {known}) AS known
 FROM stored_encounters
 
+-- step: encounter_digests
+-- One row per version of an encounter with an id. The hash only narrows a search, so a collision changes nothing.
+SELECT hash(feed, person_id, encounter_id) AS digest FROM stored_encounters WHERE encounter_id IS NOT NULL
+
 -- step: revisions
 -- One row per version of an encounter that has several. An assumed date keeps to the order of the deliveries: it is
 -- no sooner than an earlier delivery's version, and no later than a later delivery's dated one. Otherwise a correction
--- could lose to what it corrects. The hash only narrows the search, so a collision changes nothing.
-WITH revised AS (
-    SELECT hash(feed, person_id, encounter_id) AS digest
-    FROM stored_encounters
-    WHERE encounter_id IS NOT NULL
-    GROUP BY hash(feed, person_id, encounter_id)
-    HAVING count(*) > 1
-),
-ordered AS (
+-- could lose to what it corrects.
+WITH ordered AS (
     SELECT e.feed, e.person_id, e.encounter_id, e.version, e.delivery, e.cancelled, e.start_date, e.end_date,
         e.setting, e.facility, e.discharge_status, e.drg, e.obstetric, e.planned, e.via_emergency,
         CASE WHEN e.basis <> 'assumed' THEN e.known ELSE least(

@@ -34,16 +34,17 @@ class IncomingDelivery:
     def read(self) -> None:
         """Scan each of the reader's tables once. Encounters come before the codes that refer to them."""
         self.oddities.update(self.delivery.oddities)
-        for table in TABLES:
-            if table in self.delivery.tables:
-                self._read(table)
+        tables = [table for table in TABLES if table in self.delivery.tables]
+        self.rows = dict(zip(tables, self.engine.side_by_side(self._read, tables), strict=True))
+        for table in tables:
+            self._shape(table)
 
     def _columns(self, table: str) -> list[str]:
         if table not in self._given:
             self._given[table] = self.engine.columns(self.delivery.tables[table])
         return self._given[table]
 
-    def _read(self, table: str) -> None:
+    def _read(self, table: str) -> int:
         given = self._columns(table)
         schema = TABLES[table].columns
         select = [f"CAST({c if c in given else 'NULL'} AS {kind}) AS {c}" for c, kind in schema.items()]
@@ -51,9 +52,11 @@ class IncomingDelivery:
             self.people_columns = [column for column in given if column not in schema]
             pairs = (f"{literal(c)}: coalesce(CAST({identifier(c)} AS VARCHAR), '')" for c in self.people_columns)
             select.append(f"CAST(MAP {{{', '.join(pairs)}}} AS {DETAILS}) AS details")
-        read = f"read_{table}"
-        self.keep(read, table, f"SELECT {', '.join(select)} FROM {self.delivery.tables[table]}")
-        self.rows[table] = self._count(read)
+        self.keep(f"read_{table}", table, f"SELECT {', '.join(select)} FROM {self.delivery.tables[table]}")
+        return self._count(f"read_{table}")
+
+    def _shape(self, table: str) -> None:
+        read, schema = f"read_{table}", TABLES[table].columns
         order = [] if table in FACTS else ["rowid AS position", "CAST(NULL AS DATE) AS withdrawn"]
         if table == "encounters":
             order = [f"CAST({self.number << 40} AS BIGINT) + rowid AS version"]

@@ -11,7 +11,7 @@ from admitrisk.store.schema import DATE, FACTS, FLAG, INTEGER, LINKED, NUMBER, P
 
 DETAILS = "MAP(VARCHAR, VARCHAR)"
 BIGINT = "BIGINT"
-BASES = ("assumed", "delivered", "stated")
+ARRIVAL = ("known_date", "basis", "delivery")  # the columns in which a repeat of a fact may differ
 ARROW_TYPES = {
     TEXT: pa.string(),
     DATE: pa.date32(),
@@ -54,6 +54,11 @@ def stored_columns(table: str) -> dict[str, str]:
         return columns | {"position": BIGINT, "withdrawn": DATE} | ({"details": DETAILS} if table == "people" else {})
     columns |= {"basis": TEXT} | ({"version": BIGINT} if table in ("encounters", *LINKED) else {})
     return columns | ({"copy": INTEGER} if table == "costs" else {})
+
+
+def identity(table: str) -> list[str]:
+    """The columns in which two facts are equal."""
+    return [column for column in stored_columns(table) if column not in ARRIVAL]
 
 
 def attach_files(engine: Engine, name: str, table: str, paths: list[Path]) -> None:

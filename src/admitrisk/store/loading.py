@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from admitrisk import progress
 from admitrisk.engine import literal
@@ -34,6 +35,15 @@ _DATED_AFTER = {
 }
 
 
+class _Target(NamedTuple):
+    """Where a delivery's rows go."""
+
+    feeds: list[str]
+    replaced: list[str]  # those of them that it is a full extract of
+    partial: Sequence[str]  # tables of which it has only a part
+    received: date | None
+
+
 class StoreLoader:
     """One load, of one or more deliveries. Readers build their tables on `db`, with `scratch` for working files.
 
@@ -42,7 +52,7 @@ class StoreLoader:
 
     def __init__(self, draft: StoreTransaction, force: bool) -> None:
         self._draft, self._force = draft, force
-        self.db, self.scratch = draft.db, draft.scratch
+        self.db, self.scratch = draft.engine.db, draft.scratch
         self._replaced: set[tuple[str, str]] = set()
         self._accidents: list[str] = []
         self.warnings: list[str] = []
@@ -83,16 +93,10 @@ class StoreLoader:
             if "encounters" in merged:  # or later messages would bring back what a full extract removed
                 for name in replaced:
                     manifest.files.get(MESSAGES, {}).pop(name, None)
-            for table in (t for t in merged if t in _DATED_AFTER):
-                dated = self._established(received, _DATED_AFTER[table])
-                for name in named:
-                    day = received if name in dated else None
-                    replacing = name in replaced and table not in delivery.partial and self._is_first(table, name)
-                    new[table] += merge_dated(self._draft, table, name, day, replace=replacing)
             if "crosswalk" in tables:
                 identities.resolve_crosswalk(self._draft)
+            new |= self._merge(merged, _Target(named, replaced, delivery.partial, received))
             if any(table in FACTS for table in merged):
-                new |= self._merge_facts([t for t in tables if t in FACTS], named, replaced, delivery.partial)
                 incoming.oddities += count_split_corrections(self._draft.engine, tables)
             self._keep_out_the_forgotten(tables)
             attach(self._draft.engine, self._draft.path, manifest)
@@ -205,33 +209,46 @@ class StoreLoader:
         self._replaced.add((table, feed))
         return first
 
-    def _merge_facts(
-        self, tables: list[str], feeds: list[str], replaced: list[str], partial: Sequence[str]
-    ) -> dict[str, int]:
-        draft = self._draft
-        if replaced:
-            identities.follow_merged_charts(draft, tables, replaced)
-        for table in ("encounters", *LINKED):
-            draft.hold(table, feeds)
-        waiting = assign_versions(draft.engine, tables, replace=bool(replaced))
-        new = dict.fromkeys(tables, 0)
-        for table in FACTS:
-            for feed in feeds:
-                kept = []
-                if table in waiting:
-                    kept.append(_NOT_WAITING)
-                whole = table in tables and table not in partial
-                if feed in replaced and not whole and draft.files(table, feed):
-                    if table not in tables:
-                        progress.warn(f"The extract has no {table}, so feed {feed} keeps those that it has.")
-                    if table in LINKED and "encounters" in tables:
-                        kept.append(_NOT_ORPHANED)
-                if table in tables or kept:
-                    replacing = whole and feed in replaced and self._is_first(table, feed)
-                    count = merge_facts(draft, table, feed, replace=replacing, kept=" AND ".join(kept))
-                    if table in tables:
-                        new[table] += count
-        return new
+    def _merge(self, tables: list[str], target: _Target) -> dict[str, int]:
+        """Merge the rosters and the facts, each table beside another, and count the new rows."""
+        draft, new = self._draft, Counter[str]()
+        facts, waiting = [table for table in tables if table in FACTS], list[str]()
+        if facts and target.replaced:
+            identities.follow_merged_charts(draft, facts, target.replaced)
+
+        def find_versions() -> None:
+            for table in ("encounters", *LINKED):
+                draft.hold(table, target.feeds)
+            waiting.extend(assign_versions(draft.engine, facts, replace=bool(target.replaced)))
+
+        def roster(table: str) -> None:
+            dated = established[table]
+            for feed in target.feeds:
+                replacing = feed in target.replaced and table not in target.partial and self._is_first(table, feed)
+                day = target.received if feed in dated else None
+                new[table] += merge_dated(draft, table, feed, day, replace=replacing)
+
+        def fact(table: str) -> None:
+            new[table] = sum(self._merge_facts(table, feed, facts, waiting, target) for feed in target.feeds)
+
+        established = {t: self._established(target.received, _DATED_AFTER[t]) for t in tables if t in _DATED_AFTER}
+        first = [find_versions] * bool(facts) + [partial(roster, table) for table in established]
+        draft.engine.side_by_side(lambda work: work(), first)
+        draft.engine.side_by_side(fact, FACTS if facts else ())
+        return {table: count for table, count in new.items() if table in tables}
+
+    def _merge_facts(self, table: str, feed: str, delivered: list[str], waiting: list[str], target: _Target) -> int:
+        kept = [_NOT_WAITING] * (table in waiting)
+        whole = table in delivered and table not in target.partial
+        if feed in target.replaced and not whole and self._draft.files(table, feed):
+            if table not in delivered:
+                progress.warn(f"The extract has no {table}, so feed {feed} keeps those that it has.")
+            if table in LINKED and "encounters" in delivered:
+                kept.append(_NOT_ORPHANED)
+        if table not in delivered and not kept:
+            return 0
+        replacing = whole and feed in target.replaced and self._is_first(table, feed)
+        return merge_facts(self._draft, table, feed, replace=replacing, kept=" AND ".join(kept))
 
     def _keep_out_the_forgotten(self, tables: list[str]) -> None:
         manifest = self._draft.manifest

@@ -1,8 +1,9 @@
 """Merging incoming rows into one feed's stored table, so that a repeated row counts once."""
 
-from admitrisk.engine import fetch_rows, literal
-from admitrisk.store.layout import stored_columns
-from admitrisk.store.schema import LINKED, SITE
+from admitrisk.engine import fetch_rows, has_rows, literal
+from admitrisk.store.equal_rows import SQL as EQUAL_ROWS
+from admitrisk.store.layout import identity
+from admitrisk.store.schema import SITE
 from admitrisk.store.writing import StoreTransaction
 
 # Weekly loads append a file each. Past this many, a table is rewritten as one.
@@ -27,69 +28,41 @@ def merge_facts(draft: StoreTransaction, table: str, feed: str, *, replace: bool
 
     `kept` is a condition that stored rows must meet to stay.
     """
-    arrival = ("known_date", "basis", "delivery")
-    identity = [column for column in stored_columns(table) if column not in arrival]
-    held = draft.hold(table, [feed], "feed")
-    stored = f"(FROM {held} o WHERE {kept or 'true'})"
-    distinct = _distinct(draft, table, feed, identity)
+    engine, same, arrivals, fresh = draft.engine, _same(identity(table)), f"arrivals_{table}", f"fresh_{table}"
+    rows = f"FROM versioned_{table} WHERE feed = {literal(feed)}"
     if not draft.files(table, feed):
-        return draft.write(table, feed, distinct)
-    draft.engine.table("arrivals", distinct)
-    since = _since(draft, "start_date" if table == "encounters" else "date")
-    draft.engine.table("sent_again", f"FROM (FROM {stored} WHERE {since}) o SEMI JOIN arrivals n ON {_same(identity)}")
-    draft.engine.table("fresh", f"SELECT n.* FROM arrivals n ANTI JOIN sent_again o ON {_same(identity)}")
-    earlier = f"""FROM arrivals n JOIN sent_again o ON {_same(identity)}
-        WHERE n.known_date < coalesce(o.known_date, DATE '9999-12-31')
-            AND (o.known_date IS NOT NULL OR n.known_date < {_assumed_by(table)}) LIMIT 1"""
-    crowded = len(draft.files(table, feed)) >= MOST_FILES
-    if not (replace or kept or crowded or draft.engine.fetch(f"SELECT 1 {earlier}").num_rows):
-        return draft.write(table, feed, "FROM fresh", append=True)
+        return draft.write(table, feed, rows)
+    stored = f"(FROM {draft.hold(table, [feed], 'feed')} o WHERE {kept or 'true'})"
+    if table == "encounters":  # two may have turned out to repeat one stored row
+        engine.table(arrivals, EQUAL_ROWS("grouped", said=", ".join(identity(table)), rows=rows))
+        repeatable = "related"
+    else:
+        engine.table(arrivals, rows)
+        repeatable = f"(FROM {stored} WHERE {_might_come_again(draft, arrivals)})"
+    earlier = f"""n.known_date < coalesce(o.known_date, DATE '9999-12-31')
+        AND (o.known_date IS NOT NULL OR n.known_date < {_assumed_by(table)})"""
+    engine.table(
+        repeats := f"sent_again_{table}",
+        f"SELECT n.rowid AS place, {earlier} AS earlier FROM {repeatable} o JOIN {arrivals} n ON {same}",
+    )
+    engine.view(fresh, f"FROM {arrivals} WHERE rowid NOT IN (SELECT place FROM {repeats})")
+    if not (replace or kept or len(draft.files(table, feed)) >= MOST_FILES or has_rows(engine, repeats, "earlier")):
+        return draft.write(table, feed, f"FROM {fresh}", append=True)
     draft.write(
         table,
         feed,
         f"""SELECT o.* REPLACE (least(o.known_date, n.known_date) AS known_date)
-        FROM {stored} o {"" if replace else "LEFT"} JOIN arrivals n ON {_same(identity)}
-        UNION ALL BY NAME FROM fresh""",
+        FROM {stored} o {"" if replace else "LEFT"} JOIN {arrivals} n ON {same}
+        UNION ALL BY NAME FROM {fresh}""",
     )
-    return draft.engine.fetch("SELECT count(*) FROM fresh")[0][0].as_py()
+    return engine.fetch(f"SELECT count(*) FROM {fresh}")[0][0].as_py()
 
 
-def _since(draft: StoreTransaction, day: str) -> str:
-    """A condition that spares the stored rows from before any that arrive, and with them whole files."""
-    ((first, undated),) = fetch_rows(draft.engine, f"SELECT min({day}), count(*) > count({day}) FROM arrivals")
-    return f"{day} >= CAST({literal(first)} AS DATE)" + f" OR {day} IS NULL" * undated
-
-
-def _distinct(draft: StoreTransaction, table: str, feed: str, identity: list[str]) -> str:
-    """A feed's incoming rows, each once.
-
-    Only rows that share a hash are grouped. The rest keep their order, in which a person's rows usually lie together,
-    and that makes the file smaller and every later join faster.
-    """
-    engine, columns = draft.engine, ", ".join(identity)
-
-    def grouped(rows: str) -> str:
-        # `stated` sorts after `delivered` and `assumed`: a date of the row's own wins within a delivery.
-        return f"""SELECT {columns}, max(basis) AS basis, min(delivery) AS delivery,
-            coalesce(min(known_date) FILTER (basis = 'stated'), min(known_date)) AS known_date
-            FROM ({rows}) GROUP BY ALL"""
-
-    if table == "encounters":
-        # Giving them their versions made them distinct, unless two turned out to repeat one stored row.
-        rows = f"FROM versioned_encounters WHERE feed = {literal(feed)}"
-        return grouped(rows) if draft.files(table, feed) else rows
-    own = f"WHERE feed = {literal(feed)}"
-    versioned = f"{'versioned' if table in LINKED else 'incoming'}_{table} {own}"
-    if table == "costs":  # their numbers make them distinct
-        return f"FROM {versioned}"
-    digest = f"hash({', '.join(column for column in identity if column not in ('feed', 'version'))})"
-    plain = f"{'arrived' if table in LINKED else 'incoming'}_{table} {own}"
-    engine.table("shared", f"SELECT {digest} AS digest FROM {plain} GROUP BY ALL HAVING count(*) > 1")
-    if not engine.fetch("FROM shared LIMIT 1").num_rows:
-        return f"FROM {versioned}"
-    lone = f"SELECT {columns}, basis, delivery, known_date FROM {versioned} AND {digest} NOT IN (FROM shared)"
-    engine.table("alike", f"FROM {versioned} AND {digest} IN (FROM shared)")
-    return f"{lone} UNION ALL {grouped('FROM alike')}"
+def _might_come_again(draft: StoreTransaction, arrivals: str) -> str:
+    """A quick test that spares most stored rows the comparison of every column, and whole files their reading."""
+    ((first, undated),) = fetch_rows(draft.engine, f"SELECT min(date), count(*) > count(date) FROM {arrivals}")
+    since = f"date >= CAST({literal(first)} AS DATE)" + " OR date IS NULL" * undated
+    return f"({since}) AND hash(person_id, date) IN (SELECT hash(person_id, date) FROM {arrivals})"
 
 
 def _assumed_by(table: str) -> str:
@@ -103,14 +76,14 @@ def merge_site_table(draft: StoreTransaction, table: str, *, replace: bool) -> i
 
     A site's whole table does not replace the merges and deaths that its feeds brought, which may never come again.
     """
-    identity = list(SITE[table].columns)
+    columns = list(SITE[table].columns)
     held = draft.hold(table)
     draft.engine.table(
         "arrivals",
-        f"""SELECT {", ".join(identity)}, feed, max(delivery) AS delivery, max(position) AS position
+        f"""SELECT {", ".join(columns)}, feed, max(delivery) AS delivery, max(position) AS position
         FROM incoming_{table} GROUP BY ALL""",
     )
-    new = draft.engine.fetch(f"SELECT count(*) FROM arrivals n ANTI JOIN {held} o ON {_same(identity)}")
+    new = draft.engine.fetch(f"SELECT count(*) FROM arrivals n ANTI JOIN {held} o ON {_same(columns)}")
     older = f"UNION ALL BY NAME SELECT o.* FROM {held} o ANTI JOIN arrivals n ON {_same(SITE_SUBJECT[table])}"
     if replace:
         from_feeds = [each.number for each in draft.manifest.deliveries if each.format not in SITE_FORMATS]

@@ -63,12 +63,8 @@ def attach_delivery(engine: SparkEngine, delivery: Delivery) -> Counter[str]:
 
 
 def _stored(table: str) -> str:
-    """A repeated fact counts once and keeps its earliest known date. The gate settles repeats in other tables."""
-    rows = f"{'versioned' if table in ('encounters', *LINKED) else 'incoming'}_{table}"
-    if table not in FACTS or table in ("encounters", "costs"):
-        return f"SELECT {', '.join(stored_columns(table))} FROM {rows}"
-    identity = ", ".join(column for column in stored_columns(table) if column not in ("known_date", "basis"))
-    return f"SELECT {identity}, max(basis) AS basis, min(known_date) AS known_date FROM {rows} GROUP BY {identity}"
+    """The gate settles repeats in the tables that are not facts."""
+    return f"SELECT {', '.join(stored_columns(table))} FROM {'versioned' if table in FACTS else 'incoming'}_{table}"
 
 
 def _keep(engine: SparkEngine, name: str, table: str, sql: str) -> None:

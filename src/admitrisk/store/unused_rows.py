@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from admitrisk.codes import DEATH_STATUSES, CodeBook
 from admitrisk.engine import Engine, sql_list
@@ -23,28 +24,32 @@ def count_unused(engine: Engine, delivery: int | None = None, tables: Iterable[s
         ) e ON e.person_id = p.person_id AND NOT e.cancelled
         GROUP BY p.person_id""",
     )
-    counts: Counter[str] = Counter()
     mine = "true" if delivery is None else f"t.delivery = {delivery}"
-    for table in (t for t in tables if t in PLAIN and t != "people"):
-        day = "date" if table in FACTS and table != "encounters" else "start_date"
-        (found,) = engine.fetch(
-            f"""SELECT count_if(p.person_id IS NULL) AS nobody, count_if(t.{day} > p.death_date) AS late
-            FROM stored_{table} t LEFT JOIN last_days p ON p.person_id = t.person_id WHERE {mine}"""
-        ).to_pylist()
-        counts[f"rows of {table} belong to nobody in people, so they are not used"] = int(found["nobody"] or 0)
-        if table in FACTS and table != "costs":
-            counts[f"rows of {table} start after the person's death, so they are not used"] = int(found["late"] or 0)
-        if table == "measurements":
-            counts += count_unusable_results(engine, mine)
-        if table in ("measurements", "attributes"):
-            counts += count_unusable_words(engine, table, mine)
-        if table in ("diagnoses", "procedures", "costs"):
-            counts[f"rows of {table} have no date and no encounter, so they are not used"] = engine.fetch(
-                f"""SELECT count(*) FROM stored_{table} t ANTI JOIN stored_encounters e
-                ON e.feed = t.feed AND e.person_id = t.person_id AND e.encounter_id = t.encounter_id
-                WHERE {mine} AND t.date IS NULL AND t.version IS NULL"""
-            )[0][0].as_py()
-    return +counts
+    counted = [table for table in tables if table in PLAIN and table != "people"]
+    return sum(engine.side_by_side(partial(_unused_of, engine, mine), counted), Counter())
+
+
+def _unused_of(engine: Engine, mine: str, table: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    day = "date" if table in FACTS and table != "encounters" else "start_date"
+    (found,) = engine.fetch(
+        f"""SELECT count_if(p.person_id IS NULL) AS nobody, count_if(t.{day} > p.death_date) AS late
+        FROM stored_{table} t LEFT JOIN last_days p ON p.person_id = t.person_id WHERE {mine}"""
+    ).to_pylist()
+    counts[f"rows of {table} belong to nobody in people, so they are not used"] = int(found["nobody"] or 0)
+    if table in FACTS and table != "costs":
+        counts[f"rows of {table} start after the person's death, so they are not used"] = int(found["late"] or 0)
+    if table == "measurements":
+        counts += count_unusable_results(engine, mine)
+    if table in ("measurements", "attributes"):
+        counts += count_unusable_words(engine, table, mine)
+    if table in ("diagnoses", "procedures", "costs"):
+        counts[f"rows of {table} have no date and no encounter, so they are not used"] = engine.fetch(
+            f"""SELECT count(*) FROM stored_{table} t ANTI JOIN stored_encounters e
+            ON e.feed = t.feed AND e.person_id = t.person_id AND e.encounter_id = t.encounter_id
+            WHERE {mine} AND t.date IS NULL AND t.version IS NULL"""
+        )[0][0].as_py()
+    return counts
 
 
 @dataclass(frozen=True)
@@ -67,8 +72,8 @@ def unmapped(store: Store) -> list[Unmapped]:
 
 def count_unmapped(engine: Engine, book: CodeBook, *, people: bool = False) -> list[Unmapped]:
     """Counting the `people` of each code is slow, so it is done only when asked for."""
-    results = []
-    for table in CODED:
+
+    def of_table(table: str) -> Unmapped:
         name = "name" if table == "medications" else "CAST(NULL AS VARCHAR)"
         found = engine.fetch(
             f"""SELECT {system_on("system", "date")} AS system, code, {name} AS name, count(*) AS n,
@@ -81,9 +86,9 @@ def count_unmapped(engine: Engine, book: CodeBook, *, people: bool = False) -> l
                 missed[key := drug or f"{system} {code}"] += count
                 having[key] = max(having[key], persons)
         commonest = [(key, count, having[key]) for key, count in missed.most_common(10)]
-        if found.num_rows:
-            results.append(Unmapped(table, sum(found["n"].to_pylist()), missed.total(), commonest))
-    return results
+        return Unmapped(table, sum(found["n"].to_pylist()), missed.total(), commonest)
+
+    return [each for each in engine.side_by_side(of_table, CODED) if each.rows]
 
 
 def _grouped(tags: tuple[str, ...]) -> bool:

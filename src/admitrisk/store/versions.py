@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection
+from functools import partial
+from itertools import compress
 
-from admitrisk.engine import Engine, Steps
-from admitrisk.store.schema import LINKED, PLAIN
+from admitrisk.engine import Engine, Steps, has_rows
+from admitrisk.store.equal_rows import settle_equal_rows
+from admitrisk.store.schema import FACTS, LINKED, PLAIN
 
 SQL = Steps(__file__, "versions.sql")
 HEADER = [c for c in PLAIN["encounters"].columns if c not in ("person_id", "encounter_id", "known_date")]
 _DIGEST = "hash(feed, person_id, encounter_id, CASE WHEN encounter_id IS NULL THEN start_date END)"
-_COST = "hash(person_id, encounter_id, date, amount)"
 
 
 def _codes(rows: dict[str, str], *extra: str) -> str:
@@ -23,7 +25,7 @@ def _codes(rows: dict[str, str], *extra: str) -> str:
 
 
 def assign_versions(engine: Engine, delivered: Collection[str], replace: bool = False) -> list[str]:
-    """From `incoming_<table>` and `held_<table>`, make `versioned_<table>` for encounters and the code tables.
+    """From `incoming_<table>` and `held_<table>`, make `versioned_<table>` for each table of facts.
 
     Returns the code tables in which stored codes were waiting for a claim that has now arrived. Those codes are among
     the versioned ones, and their stored copies must go.
@@ -33,17 +35,12 @@ def assign_versions(engine: Engine, delivered: Collection[str], replace: bool = 
             columns = "*" if table == "encounters" else _unversioned(table)
             engine.view(f"incoming_{table}", f"SELECT {columns} FROM held_{table} LIMIT 0")
     header = ", ".join(HEADER)
+    engine.repeated("shared_encounters", f"SELECT {_DIGEST} AS digest FROM incoming_encounters")
     engine.table("crowded", SQL("crowded", digest=_DIGEST))
     engine.table("crowded_versions", SQL("crowded_versions", header=header))
     engine.view("lone_versions", SQL("lone_versions", header=header))
     engine.view("distinct_versions", "SELECT * FROM lone_versions UNION ALL SELECT * FROM crowded_versions")
-    waiting = []
-    for table in LINKED:
-        engine.table(f"waiting_{table}", SQL("waiting_codes", held=f"held_{table}", columns=_unversioned(table)))
-        earlier = f"({SQL('costs_not_sent_again')})" if table == "costs" else f"waiting_{table}"
-        engine.view(f"arrived_{table}", f"FROM incoming_{table} UNION ALL BY NAME FROM {earlier} w")
-        if engine.fetch(f"FROM waiting_{table} LIMIT 1").num_rows:
-            waiting.append(table)
+    waiting = list(compress(LINKED, engine.side_by_side(partial(_add_waiting_codes, engine), LINKED)))
     engine.view("claim_codes", SQL("claim_codes", codes=_codes({table: f"arrived_{table}" for table in LINKED})))
     engine.table("related", SQL("related", header=header))
     engine.view("touched", SQL("touched"))
@@ -59,19 +56,26 @@ def assign_versions(engine: Engine, delivered: Collection[str], replace: bool = 
         f"({SQL('versioned_encounters')}) UNION ALL ({SQL('restated_originals', header=header)})",
     )
     engine.view("sole_versions", SQL("sole_versions"))
-    for table in LINKED:
-        rows = f"arrived_{table}"
-        # Where no row names a claim, the joins are spared.
-        named = engine.fetch(f"FROM {rows} WHERE source = 'claims' AND encounter_id IS NOT NULL LIMIT 1").num_rows
-        step = "versioned_codes" if named else "unversioned_codes"
-        if table == "costs":
-            engine.table("equal_costs", SQL("equal_costs", digest=_COST))
-            lone = f"(FROM {rows} WHERE {_COST} NOT IN (SELECT {_COST} FROM equal_costs))"
-            sql = SQL("numbered_costs", lone=SQL(step, codes=lone), equal=SQL(step, codes="equal_costs"))
-        else:
-            sql = SQL(step, codes=rows)
-        engine.view(f"versioned_{table}", sql)
+    engine.side_by_side(partial(_give_versions, engine), [t for t in FACTS[1:] if t in LINKED or t in delivered])
     return waiting
+
+
+def _add_waiting_codes(engine: Engine, table: str) -> bool:
+    """Make `arrived_<table>`, and say whether it has any stored rows beside the incoming."""
+    waiting = f"waiting_{table}"
+    engine.table(waiting, SQL("waiting_codes", held=f"held_{table}", columns=_unversioned(table)))
+    earlier = f"({SQL('costs_not_sent_again')})" if table == "costs" else waiting
+    found = has_rows(engine, waiting)
+    engine.view(f"arrived_{table}", f"FROM incoming_{table}" + f" UNION ALL BY NAME FROM {earlier} w" * found)
+    return found
+
+
+def _give_versions(engine: Engine, table: str) -> None:
+    rows = f"{'arrived' if table in LINKED else 'incoming'}_{table}"
+    # Where no row names a claim, the joins are spared.
+    named = table in LINKED and has_rows(engine, rows, "source = 'claims' AND encounter_id IS NOT NULL")
+    step = "versioned_codes" if named else "unversioned_codes"
+    settle_equal_rows(engine, table, rows, lambda some: SQL(step, codes=some))
 
 
 def _unversioned(table: str) -> str:

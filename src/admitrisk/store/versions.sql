@@ -7,7 +7,7 @@
 -- hash only narrows the search, so a collision changes nothing.
 SELECT *
 FROM incoming_encounters
-WHERE {digest} IN (SELECT {digest} FROM incoming_encounters GROUP BY {digest} HAVING count(*) > 1)
+WHERE {digest} IN (SELECT digest FROM shared_encounters)
 
 -- step: crowded_versions
 -- One row per distinct row among those. An encounter with an id may be stated at several known dates.
@@ -193,19 +193,6 @@ LEFT JOIN repeats r ON r.version = o.version
 
 -- step: unversioned_codes
 SELECT *, CAST(NULL AS BIGINT) AS version FROM {codes} c
-
--- step: equal_costs
--- One row per incoming cost that may equal another. The rest are spared the sorting, and keep their order.
-FROM arrived_costs WHERE {digest} IN (SELECT {digest} FROM arrived_costs GROUP BY ALL HAVING count(*) > 1)
-
--- step: numbered_costs
--- One row per incoming cost. Equal costs are numbered, so that they all count and yet a file loaded again adds none.
-SELECT *, 1 AS copy FROM ({lone}) c
-UNION ALL
-SELECT *, CAST(row_number() OVER (
-    PARTITION BY feed, source, person_id, encounter_id, version, date, category, amount ORDER BY known_date, basis
-) AS INTEGER) AS copy
-FROM ({equal}) c
 
 -- step: waiting_codes
 -- One row per stored code that came before its claim, which has now arrived.

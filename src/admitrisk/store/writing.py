@@ -9,14 +9,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from admitrisk import progress
-from admitrisk.engine import DuckEngine, connect, literal
+from admitrisk.engine import DuckEngine, connect
+from admitrisk.engine.parquet_writer import write_parquet
 from admitrisk.errors import InputError, needing_room
 from admitrisk.files import clear_abandoned, private_folder, require_writable, scratch_in
 from admitrisk.files.checksums import checksum
 from admitrisk.files.private import replace, sync_file, sync_folder
-from admitrisk.store.layout import BASES, attach_files, stored_columns
+from admitrisk.store.layout import attach_files, stored_columns
 from admitrisk.store.manifest import NAME, SET_ASIDE, UNBORN, Manifest, data_files, new_file_name, refuse_if_lost
-from admitrisk.store.schema import FACTS, SOURCES
 
 LOCK = "store.lock"
 _PARTS = {NAME, UNBORN, LOCK, "data", "tmp", SET_ASIDE, "worklist", "check", "job"}
@@ -27,7 +27,6 @@ class StoreTransaction:
 
     def __init__(self, path: Path, manifest: Manifest, engine: DuckEngine, scratch: Path) -> None:
         self.path, self.manifest, self.engine, self.scratch = path, manifest, engine, scratch
-        self.db = engine.db
         # A reader that opened the store before this change may still need its files, so they normally go one change
         # later. Erasing a person cannot wait.
         self.keeps_replaced, self.erases = True, False
@@ -45,22 +44,18 @@ class StoreTransaction:
         attach_files(self.engine, view, table, [self.path / "data" / name for name in names])
         return view
 
-    def write_file(self, table: str, rows: str, feed: str | None = None) -> tuple[list[str], int]:
-        """Write a query's rows, all of one `feed` if given. Returns the file's name, unless empty, and their count."""
+    def write_file(self, table: str, rows: str) -> tuple[list[str], int]:
+        """Write a query's rows. Returns the file's name, unless it is empty, and their count."""
         name = new_file_name(table)
         target = self.path / "data" / name
-        kinds = stored_columns(table)
-        if feed and table in FACTS:  # an enumeration is stored as text too, and is written four times as fast
-            words = {"feed": [feed], "source": SOURCES, "basis": BASES}
-            kinds |= {column: f"ENUM({', '.join(map(literal, each))})" for column, each in words.items()}
-        columns = ", ".join(f"CAST({column} AS {kind}) AS {column}" for column, kind in kinds.items())
-        ((count,),) = self.db.execute(f"COPY (SELECT {columns} FROM ({rows})) TO {literal(target)}").fetchall()
+        columns = ", ".join(f"CAST({column} AS {kind}) AS {column}" for column, kind in stored_columns(table).items())
+        count = write_parquet(self.engine.db, f"SELECT {columns} FROM ({rows})", target)
         target.chmod(0o600)
         return [name] if count else [], count
 
     def write(self, table: str, feed: str, rows: str, *, append: bool = False) -> int:
         """Make a query's rows this feed's table, or add them to it, and count them."""
-        written, count = self.write_file(table, rows, feed)
+        written, count = self.write_file(table, rows)
         names = (self.files(table, feed) if append else []) + written
         feeds = self.manifest.files.setdefault(table, {})
         feeds[feed] = names

@@ -155,7 +155,7 @@ class TextTable(Input):
     def _is_regular(self) -> bool:
         """Whether each line is one row of a sane length. DuckDB passes over a huge last line, and over zero bytes."""
         with self.open() as file:
-            while block := file.read(limits.LINE_BYTES):
+            while block := file.read(2**16):  # a block that stays in the processor's cache
                 rest = file.readline(limits.LINE_BYTES)
                 block += rest
                 marks = block.translate(None, NEITHER_QUOTE_NOR_NEWLINE) if b'"' in block else b""

@@ -91,7 +91,7 @@ def _linked_ids(context: Context, messages: str) -> str:
         families |= dict.fromkeys(joined, joined)
     columns = {"person_id": list(families), "family": [min(family) for family in families.values()]}
     context.db.register("linked_ids", pa.table(columns, pa.schema(dict.fromkeys(columns, pa.string()))))
-    return "linked_ids"
+    return context.table("linked_ids")
 
 
 def _strangers(messages: list[tuple[AdtMessage, date | None]]) -> set[int]:
