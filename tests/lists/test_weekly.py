@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import admitrisk
+from admitrisk.cohorts.cohort import to_score
 from admitrisk.lists.risks import risks
 from admitrisk.outreach.importing import import_outreach
 from admitrisk.simulation import deliver
@@ -46,7 +47,8 @@ def test_half_a_year_of_weekly_loads_and_lists(tmp_path, run):
     admitrisk.load(data, store=tmp_path / "finished")
     with SavedModel.open(model).study(tmp_path / "finished") as study:
         for day, listed in lists.items():
-            finished = risks(study, saved, day).rows.set_index("person_id").loc[listed.index]
+            eligible = to_score(study.records, study.question, day)
+            finished = risks(study, saved, eligible).rows.set_index("person_id").loc[listed.index]
             assert len(listed) > 1400
             assert listed["risk"].to_numpy() == pytest.approx(finished["risk"].to_numpy(), abs=1e-9)
             kept = listed[listed["status"] != "new"]["status"]

@@ -10,6 +10,7 @@ import pytest
 import admitrisk
 from admitrisk import InputError
 from admitrisk.codes import Sensitive
+from admitrisk.cohorts.cohort import to_score
 from admitrisk.engine.budget import MemoryBudget
 from admitrisk.lists import risks
 from admitrisk.lists.run_reasons import RunReasons
@@ -48,7 +49,7 @@ def test_the_rows_that_set_tiers_and_drift_have_the_cohorts_share_of_events_with
 def test_scoring_in_chunks_changes_nothing(simulated, trained, monkeypatch):
     def scored():
         with trained.model.study(simulated) as study:
-            return risks.risks(study, trained.model, date(2025, 7, 1))
+            return risks.risks(study, trained.model, to_score(study.records, study.question, date(2025, 7, 1)))
 
     whole = scored()
     monkeypatch.setattr(MemoryBudget, "rows", lambda *_: 300)

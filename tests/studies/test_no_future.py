@@ -139,7 +139,7 @@ def test_no_row_feature_or_visit_changes(untold, told_more, question):
 def scored(trained):
     def score(store, as_of):
         with trained.model.study(store) as study:
-            found = risks(study, trained.model, as_of)
+            found = risks(study, trained.model, to_score(study.records, study.question, as_of))
             features = study.inputs(found.cohort).features
         said = RunReasons(found.reasons, Sensitive.load()).lines(unmask=True)[0].to_pylist()
         return found.rows.assign(reasons=said).set_index("person_id")[["risk", "reasons"]], entries(features)

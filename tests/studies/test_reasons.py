@@ -12,6 +12,7 @@ from stories import table
 import admitrisk
 from admitrisk.codes import CodeBook, Sensitive, diagnosis_words
 from admitrisk.codes.tables import compiled, editable
+from admitrisk.cohorts.cohort import to_score
 from admitrisk.cohorts.question_files import read_question
 from admitrisk.features.inputs import Matrix
 from admitrisk.lists import history, reason_words
@@ -99,7 +100,7 @@ def explain(inputs):
 def scored(store, question):
     model = SimpleNamespace(needs_sequences=False, predict=lambda _: 0.1, model=SimpleNamespace(explain=explain))
     with open_study(store, read_question(question)) as study:
-        found = risks(study, model, DAY)
+        found = risks(study, model, to_score(study.records, study.question, DAY))
 
     def said(unmask=False, sensitive=None):
         lines, _ = RunReasons(found.reasons, sensitive or Sensitive.load()).lines(unmask)

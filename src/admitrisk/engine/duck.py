@@ -3,8 +3,9 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -106,9 +107,19 @@ class DuckEngine:
 
     def repeated(self, name: str, digests: str) -> None:
         """Sorting them takes a third of the time of a GROUP BY."""
-        found = np.sort(self.fetch(digests)[0].to_numpy())
+        found = np.concatenate([np.empty(0, np.uint64), *self.fetch(digests)[0].chunks])
+        found.sort()
         again = pa.array(found[1:][found[1:] == found[:-1]])
         self.register(name, pa.table({"digest": again.unique()}))
+
+    @contextmanager
+    def joins_as_written(self) -> Iterator[None]:
+        """DuckDB underrates how many facts pass the gate a hundredfold, and would hold them all in memory."""
+        self.db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+        try:
+            yield
+        finally:
+            self.db.execute("RESET disabled_optimizers")
 
     def fetch(self, sql: str, **values: Any) -> pa.Table:
         return self.db.sql(_bind(sql, values)).to_arrow_table()

@@ -4,6 +4,7 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,10 @@ class SparkEngine:
     def side_by_side(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """One at a time, since each job is already shared across the cluster."""
         return list(map(work, items))
+
+    def joins_as_written(self) -> AbstractContextManager[None]:
+        """Spark measures each side as it goes."""
+        return nullcontext()
 
     def fetch(self, sql: str, **values: Any) -> pa.Table:
         return self.session.sql(self._translated(sql, values)).toArrow()

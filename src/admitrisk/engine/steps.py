@@ -7,6 +7,7 @@ which each engine supplies.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -35,6 +36,9 @@ class Engine(Protocol):
 
     def side_by_side(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Do pieces of work that make no table of the same name. Results, and the first error, keep their order."""
+
+    def joins_as_written(self) -> AbstractContextManager[None]:
+        """Within this block, the right side of each join is the one to hold in memory."""
 
     def fetch(self, sql: str, **values: Any) -> pa.Table:
         """Run a query and bring its result into memory."""

@@ -1,6 +1,7 @@
 """What a model sees of each row. Nothing here names a person."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -84,15 +85,18 @@ def assemble(pieces: Iterable[pa.Table], count: int) -> Matrix:
     """From tables of row number, name and value. Columns are in name order, so the result ignores the rows' order."""
     columns: dict[str, int] = {}
     rows, places, values = [], [], []
-    for piece in pieces:
+
+    def add(piece: pa.Table) -> None:
         coded = piece.column(1).dictionary_encode().combine_chunks()
         names = coded.dictionary
         place = np.array([columns.setdefault(name, len(columns)) for name in names.to_pylist()], dtype=np.int32)
         rows.append(piece.column(0).to_numpy())
         places.append(place[coded.indices.to_numpy()])
         values.append(piece.column(2).to_numpy())
-        del piece, coded
-        pa.default_memory_pool().release_unused()
+
+    with ThreadPoolExecutor(1) as meanwhile:  # the next piece is being fetched
+        list(meanwhile.map(add, pieces))
+    pa.default_memory_pool().release_unused()
     ordered = sorted(columns)
     rank = np.argsort([columns[name] for name in ordered]).astype(np.int32)
     entries = (np.concatenate(values), (np.concatenate(rows), rank[np.concatenate(places)]))

@@ -14,7 +14,8 @@ from admitrisk.features.inputs import Matrix, assemble
 
 def build_matrix(scope: FeatureScope, count: int, own: Mapping[str, OwnFeature], *, keep: bool = False) -> Matrix:
     """The features of a scope's rows, whose row_id runs from 0 to `count`. `keep` leaves its working tables."""
-    matrix = assemble(_pieces(scope, own, keep), count)
+    with scope.records.engine.joins_as_written():
+        matrix = assemble(_pieces(scope, own, keep), count)
     if undeclared := [name for name in matrix.names if feature(name).source == "unknown"]:
         raise ValueError(f"No family's FEATURES declares {undeclared[0]}")
     return matrix

@@ -52,7 +52,8 @@ def count_visits(records: Records, rows: str, *, own_stay: bool) -> dict[str, in
 
 
 def build_sequences(records: Records, rows: str, count: int, *, own_stay: bool, source: str | None = None) -> Sequences:
-    tokens = records.engine.fetch(_tokens(records, rows, own_stay, source), most_visits=MOST_VISITS)
+    with records.engine.joins_as_written():
+        tokens = records.engine.fetch(_tokens(records, rows, own_stay, source), most_visits=MOST_VISITS)
 
     # One sortable number per visit: the row, then the day, earliest first.
     days = np.int64(1 << 20)

@@ -21,7 +21,7 @@ def spreadsheet_safe(frame: "pd.DataFrame") -> "pd.DataFrame":
         if pd.api.types.infer_dtype(column) in ("string", "categorical"):
             text = column.astype("string")
             risky = text.str.match(r"[=+\-@\t\r]", na=False)
-            safe[name] = text.mask(risky, text[risky].str.replace(FORMULA, "'", regex=True))
+            safe[name] = text.mask(risky, text[risky].str.replace(FORMULA, "'", regex=True)) if risky.any() else text
     safe.columns = pd.Index([str(name) for name in frame.columns], dtype=object).str.replace(FORMULA, "'", regex=True)
     return safe
 

@@ -46,8 +46,7 @@ class ReasonFacts:
         names = reasons["feature"].cat
         declared, which = [feature(name) for name in names.categories], names.codes.to_numpy()
         subjects = [f"answer:{each.asked}" if each.asked else each.subject or "" for each in declared]
-        subject = pd.Series(subjects, dtype="str").take(which).to_numpy()
-        topic = pd.Series([each.topic for each in declared], dtype="str").take(which).to_numpy()
+        subject, topic = (pd.Categorical(words)[which] for words in (subjects, [each.topic for each in declared]))
         tested = np.array([each.startswith(("lab:", "answer:")) for each in subjects], dtype=bool)[which]
         coded = np.array([each.subject is not None for each in declared], dtype=bool)[which] & ~tested
         acute = np.array([each.topic in ACUTE for each in declared], dtype=bool)[which]
@@ -67,12 +66,13 @@ class ReasonFacts:
         ago = (rows["index_date"].to_numpy()[row] - day) / np.timedelta64(1, "D")
         return reasons.assign(day=day, days_ago=ago, term=term, times=times, admitted=admitted, cause=cause)
 
-    def _latest_codes(self, scope: FeatureScope, row: Indices, subject: np.ndarray) -> tuple[np.ndarray, Indices]:
-        engine, tags, (tag, wanted) = scope.records.engine, scope.records.numbered_tags, pd.factorize(subject)
+    def _latest_codes(self, scope: FeatureScope, row: Indices, subject: pd.Categorical) -> tuple[np.ndarray, Indices]:
+        engine, tags, subject = scope.records.engine, scope.records.numbered_tags, subject.remove_unused_categories()
+        tag, wanted = subject.codes.astype(np.int64), subject.categories
         tags = tags[tags["tag"].isin(wanted)]
         shown = np.array([not self.is_sensitive(term) for term in tags["term"]], dtype=np.int64)
         shown *= 1 + (tags["system"] != "ccs").to_numpy()  # a whole group's number has no words of its own
-        numbered = {"term": tags["term"].to_numpy(), "tag": pd.Index(wanted).get_indexer(tags["tag"]), "shown": shown}
+        numbered = {"term": tags["term"].to_numpy(), "tag": wanted.get_indexer(tags["tag"]), "shown": shown}
         engine.register("reason_tags", pa.table(numbered))
         engine.register("reason_groups", pa.table({"reason": np.arange(len(row)), "row_id": row, "tag": tag}))
         codes = groups.seen_codes(scope, self._months)
@@ -82,10 +82,10 @@ class ReasonFacts:
         day[reason], term[reason] = _FIRST_DAY + packed // _TERMS % _DAYS, packed % _TERMS
         return day, term
 
-    def _result_days(self, scope: FeatureScope, row: Indices, subject: np.ndarray) -> np.ndarray:
+    def _result_days(self, scope: FeatureScope, row: Indices, subject: pd.Categorical) -> np.ndarray:
         measurements.readings(scope)
         steps = ["latest_result", *["latest_answer"] * bool(answers.features(scope))]
-        asked = pa.table({"reason": np.arange(len(row)), "row_id": row, "subject": pa.array(subject, pa.string())})
+        asked = pa.table({"reason": np.arange(len(row)), "row_id": row, "subject": pa.array(subject).cast(pa.string())})
         scope.records.engine.register("reason_results", asked)
         found = self._frame(SQL("result_days", latest=" UNION ALL ".join(map(SQL, steps))))
         return found.set_index("reason")["last_day"].reindex(np.arange(len(row))).to_numpy("datetime64[D]")

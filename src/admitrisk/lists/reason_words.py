@@ -1,6 +1,7 @@
 """Putting reasons into the words of a person's own codes, and saying each thing once."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -28,6 +29,12 @@ def diagnosis_words(system: str, code: str, book: CodeBook, sensitive: Sensitive
     return words if words and (hidden or not (sensitive.has_word(words) or _VIOLENCE.search(words))) else None
 
 
+def _of_each(rule: Callable[[int], int], terms: pd.Series, kind: type) -> np.ndarray:
+    """Millions of reasons share a few thousand terms, so the rule runs once for each of those."""
+    which, distinct = pd.factorize(terms)
+    return np.array([rule(term) for term in distinct.tolist()], dtype=kind)[which]
+
+
 class ReasonWriter:
     def __init__(self, facts: ReasonFacts, book: CodeBook, sensitive: Sensitive, at_discharge: bool) -> None:
         self._facts, self._book, self._sensitive, self._at_discharge = facts, book, sensitive, at_discharge
@@ -50,8 +57,7 @@ class ReasonWriter:
         background = np.array([feature(name).topic in BACKGROUND for name in names], dtype=int)[which]
         ago = found["days_ago"].where(found["care"]).mask(found["this_stay"] | (found["feature"] == THIS_STAY), 0)
         leads = (ago <= LATELY) & (ago == ago.groupby(found["row"]).transform("min"))
-        found = found.assign(place=background - leads)
-        found = found.sort_values(["row", "place", "contribution"], ascending=[True, True, False], kind="stable")
+        found = found.take(np.lexsort([-found["contribution"], background - leads, found["row"]]))
         found = found[found.groupby("row").cumcount() < most]
         alike = found.groupby(["feature", "value", "term", "times", "this_stay"], sort=False, observed=True)
         numbers = [self.wordings.setdefault(self._text(*each), len(self.wordings)) for each in alike.size().index]
@@ -65,31 +71,29 @@ class ReasonWriter:
         """
         care, names = found["care"].to_numpy(), found["feature"].cat
         found = found.assign(term=found["term"].mask(found["admitted"], NO_TERM))  # the admission gives the cause
-        about, cause = (found[name].map(self._topic).to_numpy(np.int64) for name in ("term", "cause"))
+        about, cause = (_of_each(self._topic, found[name], np.int64) for name in ("term", "cause"))
         hidden = np.array([feature(name).is_sensitive(self._sensitive) for name in names.categories], dtype=bool)
         own = np.array([self._number(feature(name).topic, False, "feature") for name in names.categories], np.int64)
-        coded = ~care & (about != NO_TERM) & (hidden[names.codes] <= found["term"].map(self._is_masked).to_numpy(bool))
+        coded = ~care & (about != NO_TERM) & (hidden[names.codes] <= self._masked(found["term"]))
         key = np.where(coded, about, own[names.codes])
         key[found["admitted"] & (found["times"] == 1)] = self._number("inpatient", False, "feature")
         this_stay = coded & (about == cause)
         found["term"], found["day"] = found["term"].mask(this_stay, found["cause"]), found["day"].mask(this_stay)
         # A condition joins the admission or visit that was for it.
-        row, told = found["row"].to_numpy(), care & ~found["term"].map(self._is_masked).to_numpy(bool)
+        row, told = found["row"].to_numpy(), care & ~self._masked(found["term"])
         trips = pd.Series(key[told], pd.MultiIndex.from_arrays([row[told], about[told]]))
         joins = coded & ~this_stay
         trip = trips[~trips.index.duplicated()].reindex(pd.MultiIndex.from_arrays([row[joins], about[joins]]))
         key[joins] = np.where(trip.isna(), key[joins], trip)
         # The length of a row's own stay says what the stay was for, and takes that condition in.
-        long, open_cause = (
-            (found["feature"] == THIS_STAY).to_numpy(),
-            ~found["cause"].map(self._is_masked).to_numpy(bool),
-        )
+        long, open_cause = (found["feature"] == THIS_STAY).to_numpy(), ~self._masked(found["cause"])
         found["term"] = found["term"].mask(long, found["cause"])
         key[this_stay & open_cause & np.isin(row, row[long])] = self._number(THIS_STAY, False, "feature")
-        found = found.assign(key=key, this_stay=this_stay, speaks=care * (2 - found["admitted"]) + long)
-        found = found.sort_values(["speaks", "contribution"], ascending=False, kind="stable")
-        found["contribution"] = found.groupby(["row", "key"])["contribution"].transform("sum")
-        return found.drop_duplicates(["row", "key"])
+        speaks, thing = care * (2 - found["admitted"].to_numpy()) + long, row * (key.max(initial=0) + 1) + key
+        order = np.lexsort([-found["contribution"], -speaks, row])
+        found, thing = found.assign(this_stay=this_stay).take(order), thing[order]
+        found["contribution"] = found["contribution"].groupby(thing, sort=False).transform("sum")
+        return found[~pd.Index(thing).duplicated()]
 
     def _text(self, name: str, value: float, term: int, times: int, this_stay: bool) -> ReasonText:
         declared, masked = feature(name), self._is_masked(term)
@@ -132,6 +136,9 @@ class ReasonWriter:
 
     def _is_masked(self, term: int) -> bool:
         return term != NO_TERM and self._facts.is_sensitive(term)
+
+    def _masked(self, terms: pd.Series) -> np.ndarray:
+        return _of_each(self._is_masked, terms, bool)
 
     def _topic_of(self, term: int) -> int:
         """The same number for codes that a listener would take for one thing."""

@@ -47,7 +47,8 @@ def strongest(contributions: Matrix, features: Matrix) -> pd.DataFrame:
     ranged = np.array([each.topic == "bmi" or (each.subject or "").startswith("lab:") for each in declared], dtype=bool)
     child = features.column("age") < (ADULT if "age" in features.names else 0)
     found = found[notable[alike.ngroup()] & ~(ranged[column] & child[row])]
-    found = found.sort_values(["row", "own"], ascending=[True, False], kind="stable").drop_duplicates(["row", "topic"])
+    found = found.take(np.lexsort([-found["own"], found["row"]]))
+    found = found[~(found["row"] * len(kinds) + found["topic"]).duplicated()]
     found["feature"] = pd.Categorical.from_codes(found["column"], pd.Index(list(names), dtype="str"))
     return found.drop(columns=["column", "topic", "own"])
 

@@ -5,14 +5,13 @@ import math
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import date
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from admitrisk import progress
-from admitrisk.cohorts.cohort import Cohort, to_score
+from admitrisk.cohorts.cohort import Cohort
 from admitrisk.features.families.family import FeatureScope
 from admitrisk.features.inputs import Indices, Inputs, Matrix
 from admitrisk.lists import run_reasons
@@ -57,10 +56,8 @@ class SharedInputs:
         return inputs
 
 
-def risks(study: Study, saved: SavedModel, as_of: date, shared: SharedInputs | None = None) -> Risks:
-    """Score everyone eligible. The reasons include the sensitive ones, which `RunReasons` masks."""
-    with progress.step(f"Finding who is eligible on {as_of}"):
-        cohort = to_score(study.records, study.question, as_of)
+def risks(study: Study, saved: SavedModel, cohort: Cohort, shared: SharedInputs | None = None) -> Risks:
+    """Score everyone in a cohort. The reasons include the sensitive ones, which `RunReasons` masks."""
     sensitive, count = sensitive_list(study.store), len(cohort.rows)
     facts = ReasonFacts(study.records, sensitive, ALL_HISTORY if saved.needs_sequences else LOOK_BACK)
     writer = ReasonWriter(facts, study.records.book, sensitive, study.question.at_discharge)

@@ -1,9 +1,11 @@
 """`score`: rank everyone eligible, and publish the run to its list."""
 
+import operator
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -12,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from admitrisk import progress
+from admitrisk.cohorts.cohort import Cohort, to_score
 from admitrisk.cohorts.period import Day, day_of
 from admitrisk.cohorts.silent_payers import silent_payer_notices
 from admitrisk.engine.spark_session import ComputeOptions
@@ -86,10 +89,21 @@ class _StoreOnTheDay:
 
     key: tuple
     study: Study
-    streams: Streams
-    roster: Roster
-    notices: list[str]
+    day: date
     inputs: SharedInputs | None
+
+    @cached_property
+    def streams(self) -> Streams:
+        return self.study.records.streams.known_before(self.day)
+
+    @cached_property
+    def roster(self) -> Roster:
+        in_use, study = abs(self.day - date.today()) <= STILL_IN_USE, self.study
+        return Roster.read(study.store, study.engine, study.records, None if in_use else self.day)
+
+    @cached_property
+    def notices(self) -> list[str]:
+        return unmatched_warnings(self.study.engine, examples=False)
 
 
 def reading_key(saved: SavedModel) -> tuple:
@@ -123,8 +137,8 @@ class Scorer(ExitStack):
         with database.opened(store.path) as db:
             name = named_lists.list_for(saved, store.path, db, past, name, any_model=shadow or promote).name
         past, read = history.standing(past, store.manifest.was_undone), self._read_for(saved)
-        notices = freshness.check_feeds(read.streams, self._retired, self._force, freshness.first_learnt(saved.card))
-        scored = risks(replace(read.study, question=question), saved, day, read.inputs)
+        notices, cohort = self._check_and_choose(read, saved)
+        scored = risks(replace(read.study, question=question), saved, cohort, read.inputs)
         notices += silent_payer_notices(read.study.records, question, scored.cohort.table)
         scored.cohort.close()
         notices += freshness.check_eligible_count(len(scored.rows), question, day, past, self._force) + read.notices
@@ -149,21 +163,26 @@ class Scorer(ExitStack):
         table = history.run_table(scored.rows, scored.reasons)
         return ScoredRun(saved, Listing(run, table, past, read.roster, sensitive), table, promote)
 
+    def _check_and_choose(self, read: _StoreOnTheDay, saved: SavedModel) -> list[Any]:
+        """The notices about the feeds, and the people to score. Each is part SQL and part Python, so they overlap."""
+
+        def check() -> list[str]:
+            return freshness.check_feeds(read.streams, self._retired, self._force, freshness.first_learnt(saved.card))
+
+        def choose() -> Cohort:
+            _ = read.roster  # which loads the code tables
+            return to_score(read.study.records, saved.card.question, self._day)
+
+        with progress.step(f"Checking the feeds, and finding who is eligible on {self._day}"):
+            return read.study.engine.side_by_side(operator.call, [check, choose])
+
     def _read_for(self, saved: SavedModel) -> _StoreOnTheDay:
         """One engine is open at a time, since each may use the whole memory budget."""
         if not self._read or self._read.key != reading_key(saved):
             self.close()
             self.callback(setattr, self, "_read", None)
-            study, day = self.enter_context(saved.study(self._store, compute=ComputeOptions(self._memory))), self._day
-            in_use = abs(day - date.today()) <= STILL_IN_USE
-            self._read = _StoreOnTheDay(
-                reading_key(saved),
-                study,
-                study.records.streams.known_before(day),
-                Roster.read(self._store, study.engine, study.records, None if in_use else day),
-                unmatched_warnings(study.engine, examples=False),
-                SharedInputs() if self._share else None,
-            )
+            study = self.enter_context(saved.study(self._store, compute=ComputeOptions(self._memory)))
+            self._read = _StoreOnTheDay(reading_key(saved), study, self._day, SharedInputs() if self._share else None)
         return self._read
 
 

@@ -141,7 +141,7 @@ class Gate:
         edges = self.engine.fetch(f"SELECT min(claims_from) AS a, min(index_date) AS b FROM {windows}")
         first_day, first_index = (column[0].as_py() or NEVER for column in edges.columns)
         # A code with no date of its own takes its encounter's, so then every encounter in the look-back matters.
-        undated = table in LINKED and self._any(table, f"{_NAMES_ONE} AND date IS NULL")
+        undated = self._has_undated(table)
         where = f"({where}) AND ({_day(table)} >= DATE '{first_day.isoformat()}'{' OR date IS NULL' * undated})"
         columns, since = [f"f.{column}" for column in _COLUMNS[table]], None
         if table == "encounters":
@@ -164,7 +164,9 @@ class Gate:
         # What was paid counts whenever it is dated.
         always = table == "costs" or (of_stays and table in LINKED)
         in_life = "true" if always else f"f.{_day(table)} <= coalesce(p.death_date, $never)"
-        sql = SQL("final", facts=self._facts(table, where, _STAYS * of_stays), in_life=in_life)
+        # A dated cost needs its encounter only if that was corrected or cancelled.
+        since = NEVER if table == "costs" and not of_stays and not self._has_undated(table) else None
+        sql = SQL("final", facts=self._facts(table, where, _STAYS * of_stays, since), in_life=in_life)
         self.engine.view(name, self._paid_once(table, sql, "person_id"), **self._values)
         return name
 
@@ -205,6 +207,9 @@ class Gate:
             self._since[since] = self._name("unsettled")
             self.engine.table(self._since[since], SQL("unsettled"), since=since, never=NEVER)
         return self._since[since]
+
+    def _has_undated(self, table: str) -> bool:
+        return table in LINKED and self._any(table, f"{_NAMES_ONE} AND date IS NULL")
 
     def _any(self, table: str, where: str) -> bool:
         if (table, where) not in self._found:

@@ -1,6 +1,7 @@
 """Adding deliveries to a store."""
 
 import copy
+import operator
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -233,7 +234,7 @@ class StoreLoader:
 
         established = {t: self._established(target.received, _DATED_AFTER[t]) for t in tables if t in _DATED_AFTER}
         first = [find_versions] * bool(facts) + [partial(roster, table) for table in established]
-        draft.engine.side_by_side(lambda work: work(), first)
+        draft.engine.side_by_side(operator.call, first)
         draft.engine.side_by_side(fact, FACTS if facts else ())
         return {table: count for table, count in new.items() if table in tables}
 
