@@ -6,6 +6,7 @@ import io
 import logging
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -71,13 +72,25 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+def _give_way_to_the_server() -> None:
+    """Lower this process's priority. On Linux only threads that start later inherit it, so this comes first."""
+    import psutil
+
+    process = psutil.Process()
+    with suppress(psutil.Error):
+        process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", max(process.nice(), 10)))
+
+
 def _start(
+    context: typer.Context,
     verbose: Annotated[bool, typer.Option("--verbose", help="Show how long each step takes.")] = False,
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Find who is at risk from EHR extracts and claims, and learn whether calling them helps. Try `admitrisk demo`."""
     progress.log.handlers = [_Stderr()]
     progress.log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    if context.invoked_subcommand in ("load", "score", "run"):
+        _give_way_to_the_server()
 
 
 def application() -> typer.Typer:

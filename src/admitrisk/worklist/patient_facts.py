@@ -84,7 +84,8 @@ class PatientFacts:
             for table, (a, b, c) in _TEXTS.items():
                 day, end = ("start_date", "end_date") if table == "encounters" else ("date", "NULL")
                 facts = records.gate.visible(table, "asked")
-                engine.table("found", SQL("found", facts=facts, table=table, day=day, end=end, a=a, b=b, c=c))
+                with engine.joins_as_written():
+                    engine.table("found", SQL("found", facts=facts, table=table, day=day, end=end, a=a, b=b, c=c))
                 rows = engine.fetch("SELECT row_id, day, last_day, claims, term FROM found ORDER BY row_id")
                 tables[table] = tuple(column.to_numpy() for column in rows.columns)
                 named = _tuples(engine.fetch("SELECT DISTINCT term, a, b, c FROM found"))

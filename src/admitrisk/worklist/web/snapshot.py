@@ -1,6 +1,7 @@
 """One consistent state of the store, in memory. A request uses the same one from start to end."""
 
 from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -62,20 +63,17 @@ class StoreSnapshot:
     def read(cls, path: Path, db: Database, stamps: Stamps, last: "StoreSnapshot | None") -> Self:
         """What has not changed since the `last` one is shared with it."""
         if last and (last.stamps.tables, last.stamps.day) == (stamps.tables, stamps.day):
-            store, people = last.store, (last.roster, last.finder, last.statuses, last.discharges)
-        else:
-            store = Store(path)
-            with store.engine() as engine:
-                engine.view("stored_coverage", "SELECT * FROM filed_coverage LIMIT 0")  # slow to settle, and not shown
-                roster = Roster.read(store, engine, records := Records(engine))
-                people = roster, SearchIndex(roster), Statuses(roster).refresh(db), Discharges(records, roster)
+            people = last.roster, last.finder, last.statuses, last.discharges
+            return cls(stamps, last.store, last.large, *people, *_lists(last.store, db, stamps, last.roster, last))
+        store = Store(path)
+        with store.engine() as engine, ThreadPoolExecutor(1) as meanwhile:
+            engine.view("stored_coverage", "SELECT * FROM filed_coverage LIMIT 0")  # slow to settle, and not shown
+            roster = Roster.read(store, engine, records := Records(engine))
+            discharges = meanwhile.submit(Discharges, records, roster)
             roster.position("")  # builds its index
-        if last and (last.stamps.sensitive, last.code_tables) == (stamps.sensitive, code_tables(store.manifest)):
-            sensitive, glossary = last.sensitive, last.glossary
-        else:
-            glossary = Glossary(sensitive := sensitive_list(store))
-        runs, listings = published(path, db, people[0], sensitive)
-        return cls(stamps, store, is_large(path, store.manifest), *people, sensitive, glossary, runs, listings)
+            finder, statuses = SearchIndex(roster), Statuses(roster).refresh(db)
+            lists = _lists(store, db, stamps, roster, last)
+        return cls(stamps, store, is_large(path, store.manifest), roster, finder, statuses, discharges.result(), *lists)
 
     @property
     def code_tables(self) -> tuple[str, ...]:
@@ -114,6 +112,16 @@ class StoreSnapshot:
             listing.reasons(unmask=False)
             listing.what_changed(unmask=False)
         self.finder.matching(self.lists(None), "a", unmask=False)
+
+
+def _lists(
+    store: Store, db: Database, stamps: Stamps, roster: Roster, last: StoreSnapshot | None
+) -> tuple[Sensitive, Glossary, dict[str, list[SavedRun]], dict[str, Listing]]:
+    if last and (last.stamps.sensitive, last.code_tables) == (stamps.sensitive, code_tables(store.manifest)):
+        sensitive, glossary = last.sensitive, last.glossary
+    else:
+        glossary = Glossary(sensitive := sensitive_list(store))
+    return sensitive, glossary, *published(store.path, db, roster, sensitive)
 
 
 def code_tables(tables: Manifest) -> tuple[str, ...]:
