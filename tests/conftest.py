@@ -30,6 +30,14 @@ def pytest_sessionfinish(session):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
+@pytest.fixture(scope="session", autouse=True)
+def two_queries_at_once():
+    """As on a user's machine. Commands in a process of their own keep to one thread, which tests the other way."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("admitrisk.engine.duck.thread_cap", lambda: 2)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The public samples and rule cases, which live beside the project and are not part of it."""

@@ -38,7 +38,9 @@ def mark_exclusions(
         people=gate.people(candidates),
         died_since=died,
         ever_covered=gate.ever_covered(candidates),
-        unbroken=SQL("unbroken", unit="row_id", spans="known_spans", which="true"),
+        unbroken=SQL(
+            "unbroken" if question.min_history else "in_force", unit="row_id", spans="known_spans", which="true"
+        ),
     )
     engine.table("standing", sql, months=question.months, days=question.days, always=ALWAYS)
     engine.view("unenrolled", "SELECT * FROM standing WHERE NOT ever_covered AND stay_start IS NULL")

@@ -12,6 +12,10 @@ SELECT unit, min(start_date) AS start_date, max(end_date) AS end_date
 FROM (SELECT *, sum(opens) OVER (PARTITION BY unit ORDER BY start_date) AS period FROM marked) m
 GROUP BY unit, period
 
+-- step: in_force
+-- The same where no history is asked for. Every known span then reaches the index date, so they all overlap.
+SELECT row_id AS unit, min(start_date) AS start_date, max(end_date) AS end_date FROM known_spans GROUP BY row_id
+
 -- step: last_care
 -- One row per person who died on an unknown day, with the last day on which they are known to have been alive.
 SELECT p.person_id, max(coalesce(e.end_date, e.start_date)) AS alive_until

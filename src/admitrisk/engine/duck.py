@@ -4,7 +4,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -72,19 +72,25 @@ class DuckEngine:
         at_once = min(len(items), threads, memory // BYTES_FOR_EACH, MOST_AT_ONCE)
         if at_once < 2 or self.db is not self._db:
             return list(map(work, items))
-        connections = []
+        connections: list[duckdb.DuckDBPyConnection] = []
 
         def join() -> None:
             self._thread.db = self._db.cursor().execute(SESSION)
             connections.append(self._thread.db)
 
-        with ThreadPoolExecutor(at_once, initializer=join) as pool:
-            try:
-                return list(pool.map(work, items))
-            except BaseException:
+        pool = ThreadPoolExecutor(at_once, initializer=join)
+        pieces = [pool.submit(work, item) for item in items]
+        try:
+            return [piece.result() for piece in pieces]
+        finally:
+            # Some are unfinished after an error or Ctrl+C. An interrupt stops only one query, so it is repeated.
+            begun = [piece for piece in pieces if not piece.cancel()]
+            while wait(begun, timeout=0.05).not_done:
                 for each in connections:
                     each.interrupt()
-                raise
+            pool.shutdown()
+            for each in connections:
+                each.close()
 
     def register(self, name: str, table: pa.Table) -> None:
         self.db.register("_arrow", table)

@@ -71,13 +71,13 @@ SELECT feed, source, person_id, payer, start_date, end_date, known, withdrawn,
         PARTITION BY person_id, lower(payer), start_date, feed, withdrawn ORDER BY known, delivery, position
     )) AS superseded,
     row_number() OVER (PARTITION BY person_id, lower(payer), start_date ORDER BY known, delivery, position) AS place,
-    min(feed) OVER span <> max(feed) OVER span OR min(withdrawn) OVER span <> max(withdrawn) OVER span AS contested
+    count(*) OVER (PARTITION BY person_id, lower(payer), start_date)
+        > count(*) OVER (PARTITION BY person_id, lower(payer), start_date, feed, withdrawn) AS contested
 FROM (
     SELECT feed, source, person_id, payer, start_date, delivery, position, coalesce(end_date, $never) AS end_date,
         coalesce(known_date, $always) AS known, coalesce(withdrawn, $never) AS withdrawn
     FROM stored_coverage
 ) s
-WINDOW span AS (PARTITION BY person_id, lower(payer), start_date)
 
 -- step: spans
 -- One row per feed and span of coverage as it finally stands. The latest end wins, whichever feed stated it.
