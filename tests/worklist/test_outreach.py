@@ -144,6 +144,30 @@ def test_a_draft_is_its_authors_alone_and_outlasts_a_restart(served):
     assert state(bob, "pt010")["changes"] == []
 
 
+@pytest.mark.parametrize("first", ["old tab", "new tab"])
+def test_two_tabs_on_one_draft_both_keep_their_words(served, first):
+    ann = served.browser("ann")
+    tabs = {"old tab": served.form(ann.get("/patients/pt010"))}
+    ann.post("/draft", data=tabs["old tab"] | {"note": "Rang"})
+    tabs["new tab"] = served.form(ann.get("/patients/pt010"))
+    for name in sorted(tabs, key=lambda name: name != first):
+        ann.post("/draft", data=tabs[name] | {"note": f"Rang from the {name}"})
+    for _ in tabs:
+        page = ann.get("/patients/pt010")
+        ann.post("/patients/pt010", data=served.form(page) | {"note": re.search(r"(Rang.*)</textarea>", page.text)[1]})
+    assert sorted(notes(ann, "pt010")) == ["Rang from the new tab", "Rang from the old tab"]
+    assert "You have an unsaved note" not in ann.get("/").text
+
+
+def test_a_tab_that_only_showed_a_draft_leaves_no_copy_of_it(served):
+    ann = served.browser("ann")
+    form = served.form(ann.get("/patients/pt010"))
+    ann.post("/draft", data=form | {"note": "Rang"})
+    assert "Rang</textarea>" in ann.get("/patients/pt010").text
+    ann.post("/patients/pt010", data=form | {"note": "Rang twice"})
+    assert "You have an unsaved note" not in ann.get("/").text
+
+
 def test_a_correction_is_its_authors_alone_and_restricts_new_sensitive_words(served):
     ann, bob = served.browser("ann"), served.browser("bob")
     number = record(served, ann, "pt010", note="Has a new doctor").url.params["saved"]
