@@ -227,6 +227,34 @@ def test_replacing_keeps_the_old_store_and_takes_back_no_revocation_or_audit_ent
         assert "remove token" in [entry["action"] for entry in audit.entries(db)]
 
 
+def test_replacing_takes_back_no_draw(store, saved):
+    def draws():
+        with database.opened(store) as db:
+            return db.read("SELECT list, person_id, date, arm FROM draws ORDER BY id")
+
+    run = history.runs(store)[-1].run
+    admitrisk.set_list(run.list_name, capacity=200, holdout=0.5, store=store)
+    admitrisk.score(store.parent / "model", store=store, as_of=run.as_of, promote=True)
+    drawn = draws()
+    admitrisk.restore(saved, store=store, replace=True)
+    assert len(drawn) > 100 and draws() == drawn
+    listed = admitrisk.score(store.parent / "model", store=store, as_of=run.as_of, promote=True).set_index("person_id")
+    assert not listed.loc[[row["person_id"] for row in drawn if row["arm"] == "control"], "needs_call"].any()
+
+
+def test_forgetting_reaches_the_store_that_a_restore_replaced(store, saved):
+    old = admitrisk.restore(saved, store=store, replace=True).replaced
+    assert admitrisk.forget(NOTED, store=store).rows["replaced_stores"] > 0
+    assert NOTED not in people(old) and not any(b"Home visit" in content for content in contents(old).values())
+
+
+def test_forgetting_names_a_replaced_store_that_is_too_damaged_to_change(store, saved, run):
+    (store / "store.json").write_text("{")
+    old = admitrisk.restore(saved, store=store, keep_worklist=True).replaced
+    status, _, warned = run("forget", NOTED, "--store", store)
+    assert status == 0 and f"may still be in {old}" in warned and NOTED not in people(store)
+
+
 def test_damaged_tables_are_restored_under_todays_notes(store, saved):
     add_note(store, "After the backup")
     (store / "store.json").write_text("{")

@@ -1,4 +1,4 @@
-"""What a restore must not take back: erasures, changes to accounts, and the audit log."""
+"""What a restore must not take back: erasures, changes to accounts, random draws, and the audit log."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -59,10 +59,11 @@ def copy_worklist(old: Path, new: Path, *, runs: bool = True) -> None:
         path.chmod(0o700 if path.is_dir() else 0o600)
 
 
-def keep_accounts_and_log(old: Path, restored: Path, scratch: Path) -> int | None:
-    """If the old store's worklist went on from the backup's, take its accounts and the rest of its audit log.
+def keep_what_stands(old: Path, restored: Path, scratch: Path) -> int | None:
+    """If the old store's worklist went on from the backup's, take its accounts, its draws and the rest of its log.
 
-    A revoked token then stays revoked. Returns the later changes to outreach, or None if nothing could be taken.
+    A revoked token then stays revoked, and nobody is drawn twice. Returns the later changes to outreach, or None if
+    nothing could be taken.
     """
     if not (old / archive.WORKLIST).is_file():
         return None
@@ -81,10 +82,14 @@ def keep_accounts_and_log(old: Path, restored: Path, scratch: Path) -> int | Non
         if not entries or db.read(last, [entries]) != theirs.read(last, [entries]):
             return None
         with db.writing() as writer:
-            writer.execute("DELETE FROM accounts")
-            writer.execute("DELETE FROM sqlite_sequence WHERE name = 'accounts'")
-            parts = {"sqlite_sequence": "name = 'accounts'", "accounts": "true", "audit": f"id > {entries}"}
+            parts = {
+                "sqlite_sequence": "name = 'accounts'",
+                "accounts": "true",
+                "draws": "true",
+                "audit": f"id > {entries}",
+            }
             for table, where in parts.items():
+                writer.execute(f"DELETE FROM {table} WHERE {where}")
                 for row in theirs.read(f"SELECT * FROM {table} WHERE {where}"):
                     writer.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
         changes = "SELECT id, at FROM outreach"

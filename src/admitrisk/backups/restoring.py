@@ -16,10 +16,8 @@ from admitrisk.files.private import sync_file, sync_folder
 from admitrisk.lists import history
 from admitrisk.outreach import audit, database
 from admitrisk.store import DEFAULT_STORE, Store
-from admitrisk.store.manifest import NAME, UNBORN, data_files
+from admitrisk.store.manifest import NAME, REPLACED, UNBORN, data_files
 from admitrisk.store.writing import locked
-
-REPLACED = ".replaced-"  # between a store's name and a time, in the name under which it is kept
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class RestoreResult:
     outreach_left: int | None  # later ones, which only `replaced` has. None if that cannot be told
     erased: int  # ids that were forgotten after the backup, and are erased again
     knew_erasures: bool  # whether the store that went on from the backup could be read
-    kept_accounts: bool  # whether accounts and the audit log are that store's, and not the backup's
+    kept_accounts: bool  # whether accounts, draws and the audit log are that store's, and not the backup's
     replaced: Path | None  # where the store that was there is kept
 
 
@@ -63,7 +61,7 @@ def restore(
         stores = [target, Path(index["store"])]
         knew = any(later_changes.is_same_store(each, new) for each in stores)
         stores += target.parent.glob(f"*{REPLACED}*")
-        left = 0 if keep_worklist or not occupied else later_changes.keep_accounts_and_log(target, new, scratch)
+        left = 0 if keep_worklist or not occupied else later_changes.keep_what_stands(target, new, scratch)
         erased = later_changes.erase_again(new, stores, sorted(source.parent.glob("*.zip")), scratch)
         with database.opened(new) as db:
             audit.record(db, audit.operator(), "restore", f"{source.resolve()}, made {index['made']}")

@@ -52,6 +52,7 @@ def restore(
         lines.append(f"The store that the backup came from cannot be read. Repeat any `forget` since {made}.")
     if not done.kept_accounts:
         lines.append("Users, passwords and tokens are as they were then. Remove any that you have removed since.")
+        lines.append("If a list has a hold-out, anyone who was drawn since then will be drawn afresh.")
     if done.outreach_left:
         lines.append(
             f"Notes and contacts saved after the backup, and now only in the old store: {done.outreach_left:,}."

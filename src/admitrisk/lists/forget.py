@@ -1,6 +1,7 @@
 """`forget`: erase one person from everything in the store."""
 
 import csv
+import glob
 import json
 import re
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from admitrisk import progress
 from admitrisk import store as stores
 from admitrisk.errors import InputError
 from admitrisk.files import clear_abandoned, private_file
@@ -18,7 +20,7 @@ from admitrisk.outreach import audit, database
 from admitrisk.outreach.database import Database
 from admitrisk.store import DEFAULT_STORE, Store
 from admitrisk.store.identities import was_forgotten
-from admitrisk.store.manifest import SET_ASIDE
+from admitrisk.store.manifest import REPLACED, SET_ASIDE, Manifest
 
 SWEPT = "erased"  # a file that holds how many erased ids the worklist has been cleared of
 
@@ -34,9 +36,22 @@ def forget(person_id: str, *, store: str | Path = DEFAULT_STORE) -> ForgetResult
     path, person_id = Path(store), str(person_id).strip()
     if not person_id:
         raise InputError("Give the person_id of the person to erase.")
-    with database.opened(path) as db, history.lock(path):
-        ids, facts = stores.forget(path, person_id)
-        return ForgetResult(ids, _sweep(Store(path), db, ids, facts))
+    result, whole = _forget_in(path, person_id), path.resolve()
+    for old in sorted(whole.parent.glob(f"{glob.escape(whole.name)}{REPLACED}*")):
+        try:
+            if Manifest.read(old).id == Manifest.read(path).id:  # in another store, the id is someone else's
+                removed = sum(sum(_forget_in(old, each).rows.values()) for each in result.ids)
+                result.rows["replaced_stores"] = result.rows.get("replaced_stores", 0) + removed
+        except InputError as error:
+            fault = str(error).splitlines()[0]
+            progress.warn(f"The person may still be in {old}, which `restore` kept. {fault} Delete that folder.")
+    return result
+
+
+def _forget_in(store: Path, person_id: str) -> ForgetResult:
+    with database.opened(store) as db, history.lock(store):
+        ids, facts = stores.forget(store, person_id)
+        return ForgetResult(ids, _sweep(Store(store), db, ids, facts))
 
 
 def sweep_linked_ids(store: Store, db: Database, ids: Sequence[str] = ()) -> None:

@@ -16,6 +16,7 @@ FORMAT = 2
 NAME = "store.json"
 UNBORN = "first-load"  # stands in until the first load commits, which tells a killed one from a lost manifest
 SET_ASIDE = "set-aside"  # the folder for rows that --skip-bad-rows left out
+REPLACED = ".replaced-"  # between a store's name and a time, in the name under which `restore` keeps it
 UNDO_DEPTH = 5  # loads, and days with loads
 _DATA_FILE = re.compile(r"\w+-[0-9a-f]{32}(?P<format>-f\d+)?\.parquet")
 _RESTORE = "Restore the store from a backup, or load your extracts into a new one."
