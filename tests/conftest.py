@@ -31,9 +31,10 @@ def pytest_sessionfinish(session):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def two_queries_at_once():
-    """As on a user's machine. Commands in a process of their own keep to one thread, which tests the other way."""
+def shared_processors():
+    """Two queries run at once, as on a user's machine. Commands in a process of their own test the other way."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("admitrisk.cli._give_way_to_the_server", lambda: None)  # or a worker would stay behind the other
         patch.setattr("admitrisk.engine.duck.thread_cap", lambda: 2)
         yield
 

@@ -7,6 +7,7 @@ from datetime import date
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import admitrisk
@@ -51,7 +52,8 @@ def planned(spark, monkeypatch):
                 shadow.view("planned", sql, **values)
             result = method(duck, *given, **values)
             if name and (shape := fetch(duck, f"SELECT * FROM {name[0]} LIMIT 0")) != shapes.get(name[0]):
-                shadow.register(name[0], shape)
+                signed = [f.with_type(pa.int64()) if f.type == pa.uint64() else f for f in shape.schema]  # digests
+                shadow.register(name[0], pa.schema(signed).empty_table())
                 shapes[name[0]] = shape
             return result
 

@@ -24,7 +24,7 @@ def test_pieces_of_work_run_at_once_and_share_their_tables(engine):
 
     def make(name):
         both.wait(60)
-        engine.table(name, "SELECT $name AS name", name=name)
+        engine.table(name, "SELECT $word AS word", word=name)
         return name.upper()
 
     assert engine.side_by_side(make, ["a", "b"]) == ["A", "B"]

@@ -1,7 +1,10 @@
 """What loads do to a store."""
 
 import json
+import os
 import stat
+import subprocess
+import sys
 
 import pytest
 from stories import table
@@ -238,3 +241,11 @@ def test_a_forgotten_person_is_not_set_aside_either(site):
     bad = table("person_id,setting,start_date\na,other,2024-01-01\na,other,never\nb,other,sometime")
     kept = admitrisk.load({"encounters": bad}, store=site.store, skip_bad_rows=True).set_aside_file.read_text()
     assert ("never" in kept, "sometime" in kept) == (True, False)
+
+
+@pytest.mark.skipif(not hasattr(os, "nice"), reason="needs Unix priorities")
+def test_a_load_gives_way_to_the_server(tmp_path):
+    (tmp_path / "people.csv").write_text("person_id,birth_date\na,1950-06-15\n")
+    script = "import atexit, os, admitrisk.cli; atexit.register(lambda: print(os.nice(0))); admitrisk.cli.main()"
+    done = subprocess.run([sys.executable, "-c", script, "load", "people.csv"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, int(done.stdout.split()[-1])) == (0, max(os.nice(0), 10))

@@ -66,13 +66,15 @@ class ReasonFacts:
         ago = (rows["index_date"].to_numpy()[row] - day) / np.timedelta64(1, "D")
         return reasons.assign(day=day, days_ago=ago, term=term, times=times, admitted=admitted, cause=cause)
 
-    def _latest_codes(self, scope: FeatureScope, row: Indices, subject: pd.Categorical) -> tuple[np.ndarray, Indices]:
+    def _latest_codes(
+        self, scope: FeatureScope, row: Indices, subject: "pd.Categorical[str]"
+    ) -> tuple[np.ndarray, Indices]:
         engine, tags, subject = scope.records.engine, scope.records.numbered_tags, subject.remove_unused_categories()
         tag, wanted = subject.codes.astype(np.int64), subject.categories
         tags = tags[tags["tag"].isin(wanted)]
         shown = np.array([not self.is_sensitive(term) for term in tags["term"]], dtype=np.int64)
         shown *= 1 + (tags["system"] != "ccs").to_numpy()  # a whole group's number has no words of its own
-        numbered = {"term": tags["term"].to_numpy(), "tag": wanted.get_indexer(tags["tag"]), "shown": shown}
+        numbered = {"term": tags["term"].to_numpy(), "tag": wanted.get_indexer(pd.Index(tags["tag"])), "shown": shown}
         engine.register("reason_tags", pa.table(numbered))
         engine.register("reason_groups", pa.table({"reason": np.arange(len(row)), "row_id": row, "tag": tag}))
         codes = groups.seen_codes(scope, self._months)
@@ -82,7 +84,7 @@ class ReasonFacts:
         day[reason], term[reason] = _FIRST_DAY + packed // _TERMS % _DAYS, packed % _TERMS
         return day, term
 
-    def _result_days(self, scope: FeatureScope, row: Indices, subject: pd.Categorical) -> np.ndarray:
+    def _result_days(self, scope: FeatureScope, row: Indices, subject: "pd.Categorical[str]") -> np.ndarray:
         measurements.readings(scope)
         steps = ["latest_result", *["latest_answer"] * bool(answers.features(scope))]
         asked = pa.table({"reason": np.arange(len(row)), "row_id": row, "subject": pa.array(subject).cast(pa.string())})
