@@ -123,6 +123,13 @@ def test_each_delivery_of_attributes_changes_only_what_came_after_it(site, tmp_p
     assert of_a(site)[-1] == [("value:adi", 40)]
 
 
+def test_attributes_that_come_with_a_feeds_history_are_history_too(site):
+    site.load(
+        attributes="person_id,name,value,start_date\na,adi,40,2020-01-01", encounters=VISITS, received="2024-06-01"
+    )
+    assert said(site, "2024-01-01")["a 2024-01-01"] == {"value:adi": 40}
+
+
 def test_attributes_are_masked_in_an_export_and_go_when_a_person_is_forgotten(site, tmp_path):
     rows = "a,lives alone,yes\na,partner violence,yes\na,housing,methadone hostel\nb,lives alone,no"
     site.load(encounters=VISITS, attributes=f"person_id,name,value\n{rows}")

@@ -4,6 +4,7 @@ import threading
 from contextlib import closing
 
 import duckdb
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -78,6 +79,17 @@ def test_rows_are_written_in_their_order_whatever_the_file_is_called(engine, tmp
     assert write_parquet(engine.db, f"FROM range({rows}) r(n)", path) == rows
     with path.open("rb") as file:
         assert pq.read_table(file)["n"].to_pylist() == list(range(rows))
+
+
+def test_rows_by_year_are_all_there_and_no_row_group_mixes_years(engine, tmp_path):
+    path, rows = tmp_path / "rows.parquet", 5 * ROW_GROUP
+    day = "([DATE '2024-12-31', DATE '2025-01-01', DATE '2025-01-02', DATE '9999-12-31', NULL])[n % 5 + 1]"
+    assert write_parquet(engine.db, f"SELECT n, {day} AS day FROM range({rows}) r(n)", path, "day") == rows
+    file = pq.ParquetFile(path)
+    groups = [file.read_row_group(n) for n in range(file.num_row_groups)]
+    assert sorted(n for group in groups for n in group["n"].to_pylist()) == list(range(rows))
+    assert all(len(pc.year(group["day"]).unique()) == 1 for group in groups)
+    assert all(group["n"].to_pylist() == sorted(group["n"].to_pylist()) for group in groups)
 
 
 def test_an_error_late_in_the_rows_is_still_the_querys(engine, tmp_path):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from admitrisk.codes import DEATH_STATUSES
 from admitrisk.engine import Engine, Steps, has_rows, literal, sql_list
-from admitrisk.store.schema import LINKED, PHARMACY
+from admitrisk.store.schema import DAY_OF, LINKED, PHARMACY
 
 SQL = Steps(__file__, "gate.sql")
 ROSTERS = Steps(__file__, "rosters.sql")
@@ -142,7 +142,7 @@ class Gate:
         first_day, first_index = (column[0].as_py() or NEVER for column in edges.columns)
         # A code with no date of its own takes its encounter's, so then every encounter in the look-back matters.
         undated = self._has_undated(table)
-        where = f"({where}) AND ({_day(table)} >= DATE '{first_day.isoformat()}'{' OR date IS NULL' * undated})"
+        where = f"({where}) AND ({DAY_OF[table]} >= DATE '{first_day.isoformat()}'{' OR date IS NULL' * undated})"
         columns, since = [f"f.{column}" for column in _COLUMNS[table]], None
         if table == "encounters":
             where += f" AND NOT (setting = 'other' AND coalesce(facility, '') = '{PHARMACY}')"  # a fill is no visit
@@ -152,7 +152,7 @@ class Gate:
         elif table in LINKED:
             since = first_day if undated else first_index
         facts = self._facts(table, where, ACUTE if acute else _STAYS * of_stays, since)
-        sql = SQL("visible", columns=", ".join(columns), facts=facts, windows=windows, day=_day(table))
+        sql = SQL("visible", columns=", ".join(columns), facts=facts, windows=windows, day=DAY_OF[table])
         sql += " AND f.source = $source" * bool(source)
         self.engine.view(name, self._paid_once(table, sql, "row_id"), source=source)
         return name
@@ -163,7 +163,7 @@ class Gate:
         # A stay's codes go with the stay, even where they are dated at a discharge recorded after the death.
         # What was paid counts whenever it is dated.
         always = table == "costs" or (of_stays and table in LINKED)
-        in_life = "true" if always else f"f.{_day(table)} <= coalesce(p.death_date, $never)"
+        in_life = "true" if always else f"f.{DAY_OF[table]} <= coalesce(p.death_date, $never)"
         # A dated cost needs its encounter only if that was corrected or cancelled.
         since = NEVER if table == "costs" and not of_stays and not self._has_undated(table) else None
         sql = SQL("final", facts=self._facts(table, where, _STAYS * of_stays, since), in_life=in_life)
@@ -231,7 +231,3 @@ class Gate:
     def _name(self, stem: str) -> str:
         self._made += 1
         return f"{stem}_{self._made}"
-
-
-def _day(table: str) -> str:
-    return "start_date" if table == "encounters" else "date"

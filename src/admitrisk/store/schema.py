@@ -95,5 +95,6 @@ REPORTED_DEAD = "reported dead by a feed"
 
 TABLES = PLAIN | SITE
 FACTS = ("encounters", "diagnoses", "procedures", "medications", "measurements", "costs")
+DAY_OF = dict.fromkeys(FACTS, "date") | {"encounters": "start_date"}  # the column that dates each kind of fact
 CODED = ("diagnoses", "procedures", "medications")
 LINKED = (*CODED, "costs")  # a row may name an encounter, and then follows that encounter's versions

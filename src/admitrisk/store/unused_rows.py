@@ -9,7 +9,7 @@ from admitrisk.codes import DEATH_STATUSES, CodeBook
 from admitrisk.engine import Engine, sql_list
 from admitrisk.store.gate import system_on
 from admitrisk.store.reading import Store
-from admitrisk.store.schema import CODED, FACTS, PLAIN
+from admitrisk.store.schema import CODED, DAY_OF, FACTS, PLAIN
 from admitrisk.store.tagging import code_book, tags_of
 from admitrisk.store.unusable_results import count_unusable_results, count_unusable_words
 
@@ -31,7 +31,7 @@ def count_unused(engine: Engine, delivery: int | None = None, tables: Iterable[s
 
 def _unused_of(engine: Engine, mine: str, table: str) -> Counter[str]:
     counts: Counter[str] = Counter()
-    day = "date" if table in FACTS and table != "encounters" else "start_date"
+    day = DAY_OF.get(table, "start_date")
     (found,) = engine.fetch(
         f"""SELECT count_if(p.person_id IS NULL) AS nobody, count_if(t.{day} > p.death_date) AS late
         FROM stored_{table} t LEFT JOIN last_days p ON p.person_id = t.person_id WHERE {mine}"""

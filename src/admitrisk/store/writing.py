@@ -17,6 +17,7 @@ from admitrisk.files.checksums import checksum
 from admitrisk.files.private import replace, sync_file, sync_folder
 from admitrisk.store.layout import attach_files, stored_columns
 from admitrisk.store.manifest import NAME, SET_ASIDE, UNBORN, Manifest, data_files, new_file_name, refuse_if_lost
+from admitrisk.store.schema import DAY_OF
 
 LOCK = "store.lock"
 _PARTS = {NAME, UNBORN, LOCK, "data", "tmp", SET_ASIDE, "worklist", "check", "job"}
@@ -49,7 +50,7 @@ class StoreTransaction:
         name = new_file_name(table)
         target = self.path / "data" / name
         columns = ", ".join(f"CAST({column} AS {kind}) AS {column}" for column, kind in stored_columns(table).items())
-        count = write_parquet(self.engine.db, f"SELECT {columns} FROM ({rows})", target)
+        count = write_parquet(self.engine.db, f"SELECT {columns} FROM ({rows})", target, DAY_OF.get(table))
         target.chmod(0o600)
         return [name] if count else [], count
 
