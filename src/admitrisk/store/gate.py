@@ -19,6 +19,11 @@ CLAIMS_LAG = 3  # months
 LONGEST_LAG = 24
 LATE_ROSTER = 90  # days for which the spans with which a roster ran out still count
 ACUTE = ("inpatient", "observation", "emergency")
+# The order of an encounter's versions that became known on one day. The load and the gate must agree on it. The
+# columns after `end_date` only make it the same on every run.
+AMONG_EQUALS = """delivery, cancelled, end_date NULLS FIRST, start_date, setting DESC, facility NULLS FIRST,
+    discharge_status NULLS FIRST, drg NULLS FIRST, obstetric NULLS FIRST, planned NULLS FIRST,
+    via_emergency NULLS FIRST"""
 
 _STAYS = ("inpatient",)
 _CODE = ["feed", "source", "person_id", "system", "code", "date", "at_encounter"]
@@ -73,7 +78,7 @@ class Gate:
             **self._values,
         )
         engine.repeated("revised", SQL("encounter_digests"))
-        engine.table("revisions", SQL("revisions"))
+        engine.table("revisions", SQL("revisions", among_equals=AMONG_EQUALS))
         engine.view("versions", SQL("versions"), **self._values)
         engine.table("died_in_care", SQL("died_in_care", statuses=sql_list(DEATH_STATUSES)))
         engine.view("stated_people", ROSTERS("stated_people"), **self._values)

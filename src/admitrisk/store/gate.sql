@@ -33,11 +33,7 @@ WITH ordered AS (
     WHERE e.encounter_id IS NOT NULL
 )
 SELECT version, known, lead(known) OVER (
-    PARTITION BY feed, person_id, encounter_id
-    -- The columns after `end_date` only make the order the same on every run.
-    ORDER BY known, delivery, cancelled, end_date NULLS FIRST, start_date, setting DESC, facility NULLS FIRST,
-        discharge_status NULLS FIRST, drg NULLS FIRST, obstetric NULLS FIRST, planned NULLS FIRST,
-        via_emergency NULLS FIRST
+    PARTITION BY feed, person_id, encounter_id ORDER BY known, {among_equals}
 ) AS superseded
 FROM ordered
 

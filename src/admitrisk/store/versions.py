@@ -7,6 +7,7 @@ from itertools import compress
 
 from admitrisk.engine import Engine, Steps, has_rows
 from admitrisk.store.equal_rows import settle_equal_rows
+from admitrisk.store.gate import AMONG_EQUALS
 from admitrisk.store.schema import FACTS, LINKED, PLAIN
 
 SQL = Steps(__file__, "versions.sql")
@@ -45,7 +46,7 @@ def assign_versions(engine: Engine, delivered: Collection[str], replace: bool = 
     engine.table("related", SQL("related", header=header))
     engine.view("touched", SQL("touched"))
     for step in ("contested", "contested_codes", "code_dates", "restated", "owners"):
-        engine.table(step, SQL(step, header=header))
+        engine.table(step, SQL(step, header=header, among_equals=AMONG_EQUALS))
     held = {table: f"held_{table}" if table in delivered else f"(FROM held_{table} LIMIT 0)" for table in LINKED}
     engine.table("code_sets", SQL("code_sets", held_codes=_codes(held, "version")))
     same_header = " AND ".join(f"n.{column} IS NOT DISTINCT FROM o.{column}" for column in HEADER)

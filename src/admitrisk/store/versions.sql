@@ -50,7 +50,9 @@ WITH versions AS (
     UNION ALL
     SELECT *, false FROM touched
 )
-SELECT *, ({header}) AS header
+SELECT *, ({header}) AS header, row_number() OVER (
+    PARTITION BY feed, person_id, encounter_id ORDER BY known_date NULLS FIRST, {among_equals}, version
+) AS place
 FROM versions
 SEMI JOIN (SELECT feed, person_id, encounter_id FROM versions GROUP BY ALL HAVING count(*) > 1)
     USING (feed, person_id, encounter_id)
@@ -70,7 +72,7 @@ WITH ordered AS (
     SELECT *, lag(header) OVER claim AS header_before, lag(incoming) OVER claim AS incoming_before,
         lag(known_date) OVER claim AS known_before, lead(known_date) OVER claim AS known_after
     FROM contested
-    WINDOW claim AS (PARTITION BY feed, person_id, encounter_id ORDER BY known_date NULLS FIRST, delivery, cancelled)
+    WINDOW claim AS (PARTITION BY feed, person_id, encounter_id ORDER BY place)
 )
 SELECT version
 FROM ordered v
@@ -93,7 +95,7 @@ QUALIFY 1 = row_number() OVER (
     PARTITION BY c.feed, c.person_id, c.encounter_id, c.stated
     ORDER BY CASE WHEN v.known_date > c.stated THEN v.known_date END NULLS FIRST,
         CASE WHEN c.stated IS NOT NULL THEN v.known_date END DESC NULLS LAST,
-        v.delivery DESC, v.cancelled, v.known_date DESC NULLS LAST, v.end_date DESC NULLS LAST, hash(v.header)
+        v.delivery DESC, v.cancelled, v.place DESC
 )
 
 -- step: code_sets
