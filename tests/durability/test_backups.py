@@ -248,6 +248,15 @@ def test_forgetting_reaches_the_store_that_a_restore_replaced(store, saved):
     assert NOTED not in people(old) and not any(b"Home visit" in content for content in contents(old).values())
 
 
+def test_a_wrong_crosswalk_that_a_restore_undid_erases_nobody_else(store, saved):
+    admitrisk.load({"crosswalk": table(f"other_id,person_id\nP000001,{NOTED}")}, store=store)
+    old = admitrisk.restore(saved, store=store, replace=True).replaced
+    admitrisk.forget("P000001", store=store)
+    admitrisk.restore(saved, store=store, replace=True)
+    assert people(store) & {"P000001", NOTED} == people(old) & {"P000001", NOTED} == {NOTED}
+    assert notes(store) == notes(old) == {"Home visit booked"}
+
+
 def test_forgetting_names_a_replaced_store_that_is_too_damaged_to_change(store, saved, run):
     (store / "store.json").write_text("{")
     old = admitrisk.restore(saved, store=store, keep_worklist=True).replaced

@@ -36,11 +36,12 @@ def forget(person_id: str, *, store: str | Path = DEFAULT_STORE) -> ForgetResult
     path, person_id = Path(store), str(person_id).strip()
     if not person_id:
         raise InputError("Give the person_id of the person to erase.")
-    result, whole = _forget_in(path, person_id), path.resolve()
-    for old in sorted(whole.parent.glob(f"{glob.escape(whole.name)}{REPLACED}*")):
+    result, whole = _forget_in(path, [person_id], linked=True), path.resolve()
+    for old in sorted(filter(Path.is_dir, whole.parent.glob(f"{glob.escape(whole.name)}{REPLACED}*"))):
         try:
             if Manifest.read(old).id == Manifest.read(path).id:  # in another store, the id is someone else's
-                removed = sum(sum(_forget_in(old, each).rows.values()) for each in result.ids)
+                # Its crosswalk may be the mistake that the restore undid, and the next restore repeats its erasures.
+                removed = sum(_forget_in(old, result.ids, linked=False).rows.values())
                 result.rows["replaced_stores"] = result.rows.get("replaced_stores", 0) + removed
         except InputError as error:
             fault = str(error).splitlines()[0]
@@ -48,9 +49,9 @@ def forget(person_id: str, *, store: str | Path = DEFAULT_STORE) -> ForgetResult
     return result
 
 
-def _forget_in(store: Path, person_id: str) -> ForgetResult:
+def _forget_in(store: Path, given: list[str], *, linked: bool) -> ForgetResult:
     with database.opened(store) as db, history.lock(store):
-        ids, facts = stores.forget(store, person_id)
+        ids, facts = stores.forget(store, *given, linked=linked)
         return ForgetResult(ids, _sweep(Store(store), db, ids, facts))
 
 

@@ -65,9 +65,9 @@ def follow_merged_charts(draft: StoreTransaction, tables: list[str], feeds: list
             draft.write(table, feed, refiled)
 
 
-def erase(draft: StoreTransaction, ids: str) -> tuple[list[str], int]:
-    """Remove the people whose ids a query gives, under all their ids. Returns those ids and the rows removed."""
-    aliases = draft.hold(ALIASES)
+def erase(draft: StoreTransaction, ids: str, *, linked: bool = True) -> tuple[list[str], int]:
+    """Remove the ids that a query gives, and those `linked` to them. Returns the ids and the rows removed."""
+    aliases = draft.hold(ALIASES, None if linked else [])
     draft.engine.table(
         "erased",
         f"""WITH named AS (
@@ -152,11 +152,11 @@ def was_forgotten(manifest: Manifest, ids: Iterable[str]) -> set[str]:
     return {each for each in ids if hashlib.sha256((manifest.salt + each).encode()).hexdigest() in digests}
 
 
-def forget(store: Path, person_id: str) -> tuple[list[str], int]:
+def forget(store: Path, *ids: str, linked: bool = True) -> tuple[list[str], int]:
     """Erase a person from the plain tables and keep them out of later loads. Returns their ids and the rows removed."""
     Manifest.read(store)
     with transaction(store) as draft:
-        return erase(draft, f"SELECT {literal(person_id)}")
+        return erase(draft, f"SELECT unnest({literal(ids)})", linked=linked)
 
 
 def forget_as_in(store: Path, copies: list[Manifest]) -> list[str]:
