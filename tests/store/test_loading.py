@@ -248,4 +248,4 @@ def test_a_load_gives_way_to_the_server(tmp_path):
     (tmp_path / "people.csv").write_text("person_id,birth_date\na,1950-06-15\n")
     script = "import atexit, os, admitrisk.cli; atexit.register(lambda: print(os.nice(0))); admitrisk.cli.main()"
     done = subprocess.run([sys.executable, "-c", script, "load", "people.csv"], cwd=tmp_path, capture_output=True)
-    assert (done.returncode, int(done.stdout.split()[-1])) == (0, max(os.nice(0), 10))
+    assert (done.returncode, int(done.stdout.split()[-1])) == (0, max(os.nice(0), 5))

@@ -78,7 +78,7 @@ def _give_way_to_the_server() -> None:
 
     process = psutil.Process()
     with suppress(psutil.Error):
-        process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", max(process.nice(), 10)))
+        process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", max(process.nice(), 5)))
 
 
 def _start(

@@ -41,7 +41,7 @@ def keep(db: Database, key: str, typed: dict[str, str]) -> bool:
     """False if the key has ended."""
     with db.writing(durable=False) as writer:
         theirs = """SELECT o.key, o.typed FROM drafts d JOIN drafts o USING (account)
-            WHERE d.key = ? AND o.typed IS NOT NULL"""
+            WHERE d.key = ? AND d.typed IS NULL AND o.typed IS NOT NULL"""
         for other, words in writer.execute(theirs, [key]).fetchall():
             if key.endswith(f".{_digest(other, words)}"):
                 writer.execute("UPDATE drafts SET typed = NULL WHERE key = ?", [other])
