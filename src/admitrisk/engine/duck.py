@@ -98,12 +98,12 @@ class DuckEngine:
         self.db.unregister("_arrow")
 
     def parquet(self, name: str, paths: Sequence[Path]) -> None:
-        self.view(name, f"SELECT * FROM {_files(paths)}")
+        self.view(name, f"SELECT * FROM {parquet_files(paths)}")
 
     def spool(self, name: str, sql: str, path: Path) -> None:
         """Keep a large result in a file, with its `rowid`. That takes a tenth of a table's room, and scans faster."""
         write_parquet(self.db, sql, path)
-        self.view(name, f"SELECT *, file_row_number AS rowid FROM {_files([path])}")
+        self.view(name, f"SELECT *, file_row_number AS rowid FROM {parquet_files([path])}")
 
     def view(self, name: str, sql: str, **values: Any) -> None:
         self._create("VIEW", name, sql, values)
@@ -151,7 +151,7 @@ class DuckEngine:
         log.debug("step %s took %.2f s", name, time.perf_counter() - start)
 
 
-def _files(paths: Sequence[Path]) -> str:
+def parquet_files(paths: Sequence[Path]) -> str:
     # DuckDB expands *, ? and [ in a path, so each is written as a class of one character.
     exact = [re.sub(r"[*?\[]", r"[\g<0>]", str(path)) for path in paths]
     return f"read_parquet({literal(exact)}, hive_partitioning = false)"

@@ -68,7 +68,7 @@ def apply_descriptions(table: str, rows: str, context: Context) -> Parts:
 
     hospice = None
     if table == "encounters" or descriptions.keys() & set(given):
-        rows = context.table(rows)
+        rows = context.spool(rows)
     if table == "encounters" and "status" in given:
         understood = status_is(f"{statuses.UNDONE}|{statuses.BOOKED}|{statuses.TOOK_PLACE}")
         unknown = f"FROM {rows} WHERE status IS NOT NULL AND NOT {understood}"

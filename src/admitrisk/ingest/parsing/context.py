@@ -11,6 +11,8 @@ from typing import Any
 
 import duckdb
 
+from admitrisk.engine.duck import parquet_files
+from admitrisk.engine.parquet_writer import write_parquet
 from admitrisk.errors import InputError
 from admitrisk.files import FORMULA
 from admitrisk.ingest.parsing import dates, fields
@@ -125,6 +127,12 @@ class Context:
         name = f"source_{next(self._numbers)}"
         self.db.execute(f"CREATE OR REPLACE TABLE {name} AS {f'FROM {sql}' if sql.isidentifier() else sql}")
         return name
+
+    def spool(self, view: str) -> str:
+        """Like `table`, for a view of plain types that may have millions of rows. A file takes a tenth of the room."""
+        path = self.scratch / f"source-{next(self._numbers)}.parquet"
+        write_parquet(self.db, f"FROM {view}", path)
+        return self.view(f"FROM {parquet_files([path])}")
 
     def keep(self, rows: str, condition: str, fault: str) -> str:
         """A view of the rows that meet a condition. The rest are counted, in words like "costs state no payment"."""
