@@ -122,9 +122,11 @@ def to_score(records: Records, question: Question, as_of: date) -> Cohort:
     return _cohort(records, question, None)
 
 
-def eligible_on(records: Records, question: Question, days: list[date]) -> Cohort:
-    """Whom `to_score` would give on each of these days, for a question that is asked on a date."""
-    _people_on(records.engine, "candidates", tuple(days))
+def eligible_on(records: Records, question: Question, days: list[date], share: float) -> Cohort:
+    """Whom `to_score` would give on each of these days, in a random share of people. The question is of a date."""
+    # The last word of a person's digest, which no split or other sample uses.
+    drawn = f"substring(md5(person_id), 25, 8) < '{int(share * 2**32):08x}'" if share < 1 else "true"
+    _people_on(records.engine, "candidates", tuple(days), drawn)
     mark_exclusions(records, question, "candidates", as_of=max(days))
     return _cohort(records, question, None)
 
@@ -163,9 +165,9 @@ def _share_from(engine: Engine, stays: str, earliest: date, last: date) -> float
     return int(counts["later"] or 0) / max(counts["n"], 1)
 
 
-def _people_on(engine: Engine, name: str, days: tuple[date, ...]) -> None:
+def _people_on(engine: Engine, name: str, days: tuple[date, ...], who: str = "true") -> None:
     engine.register("index_dates", pa.table({"index_date": pa.array(days, pa.date32())}))
-    engine.table(name, SQL("people_on_dates"))
+    engine.table(name, SQL("people_on_dates", who=who))
 
 
 def _cohort(records: Records, question: Question, complete: date | None, screened: str = "screened") -> Cohort:

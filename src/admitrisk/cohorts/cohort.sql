@@ -6,6 +6,7 @@ SELECT row_number() OVER (ORDER BY p.person_id, d.index_date) AS row_id, p.perso
     CAST(NULL AS DATE) AS stay_start, CAST(NULL AS DATE) AS stay_end, CAST(NULL AS VARCHAR) AS left_out_first
 FROM persons p
 CROSS JOIN index_dates d
+WHERE {who}
 
 -- step: discharges
 -- One row per stay. Its index date is the day after discharge.

@@ -1,7 +1,6 @@
 """What a model sees of each row. Nothing here names a person."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -84,15 +83,19 @@ class Inputs:
 def assemble(pieces: Iterable[pa.Table], count: int) -> Matrix:
     """From tables of row number, name and value. Columns are in name order, so the result ignores the rows' order."""
     columns: dict[str, int] = {}
-
-    def numbered(piece: pa.Table) -> tuple[np.ndarray, ...]:
+    rows, places, values = [], [], []
+    for piece in pieces:
         coded = piece.column(1).dictionary_encode().combine_chunks()
-        place = np.array([columns.setdefault(name, len(columns)) for name in coded.dictionary.to_pylist()], np.int32)
-        return piece.column(0).to_numpy(), place[coded.indices.to_numpy()], piece.column(2).to_numpy()
-
-    with ThreadPoolExecutor(1) as meanwhile:  # the next piece is being fetched
-        rows, places, values = map(np.concatenate, zip(*meanwhile.map(numbered, pieces), strict=True))
-    pa.default_memory_pool().release_unused()
+        names = coded.dictionary
+        place = np.array([columns.setdefault(name, len(columns)) for name in names.to_pylist()], dtype=np.int32)
+        rows.append(piece.column(0).to_numpy())
+        places.append(place[coded.indices.to_numpy()])
+        values.append(piece.column(2).to_numpy())
+        del piece, coded
+        pa.default_memory_pool().release_unused()
     ordered = sorted(columns)
-    places = np.argsort([columns[name] for name in ordered]).astype(np.int32)[places]
-    return Matrix(sparse.csr_array((values, (rows, places)), shape=(count, len(ordered))), ordered)
+    rank = np.argsort([columns[name] for name in ordered]).astype(np.int32)
+    entries = (np.concatenate(values), (np.concatenate(rows), rank[np.concatenate(places)]))
+    del rows, places, values
+    pa.default_memory_pool().release_unused()
+    return Matrix(sparse.csr_array(entries, shape=(count, len(ordered))), ordered)

@@ -19,7 +19,7 @@ FEWEST_TEST_EVENTS = 5
 
 
 def words(rows: pd.DataFrame) -> NDArray[np.int64]:
-    """Each row's digest as four numbers: one each for inner splits, sampling people and sampling rows, and a spare."""
+    """Each row's digest as four numbers: one each for inner splits, sampling people, sampling rows and replays."""
     return digest_words(pa.array(rows["digest"]))
 
 

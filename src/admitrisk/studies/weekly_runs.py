@@ -15,6 +15,7 @@ from admitrisk.studies.study import Study
 
 RUNS = 5  # four changes of list, so that a monthly feed arrives once
 FEWEST_ROWS = 20_000  # before people are sampled. A larger site replays a fifth as many rows as its cohort has
+FEWEST_SCREENED = 50_000  # people. At a larger site, so many give the number eligible to within 1%
 
 
 def weekly_runs(study: Study, cohort: Cohort, saved: SavedModel) -> dict[str, WeeklyRuns]:
@@ -22,14 +23,17 @@ def weekly_runs(study: Study, cohort: Cohort, saved: SavedModel) -> dict[str, We
     if cohort.question.at_discharge or not cohort.complete_through:
         return {}
     last = min(cohort.rows["index_date"].max().date() + timedelta(weeks=RUNS - 1), cohort.complete_through)
+    most = min(max(FEWEST_ROWS, len(cohort.rows) // 5), study.budget.rows(saved.needs_sequences))
+    screened = min(1, max(FEWEST_SCREENED, most / RUNS) / cohort.rows["index_date"].value_counts().max())
     with progress.step(f"Replaying {RUNS} weekly lists"):
-        weeks = eligible_on(study.records, cohort.question, [last - timedelta(weeks=back) for back in range(RUNS)])
+        days = [last - timedelta(weeks=back) for back in range(RUNS)]
+        weeks = eligible_on(study.records, cohort.question, days, screened)
     everyone = weeks.rows
     if everyone["index_date"].nunique() < RUNS:
         return {}
-    most = min(max(FEWEST_ROWS, len(cohort.rows) // 5), study.budget.rows(saved.needs_sequences))
     chosen = np.flatnonzero(some_people(everyone, most))
     inputs, rows = study.inputs(weeks, only=chosen, sequences=saved.needs_sequences), everyone.iloc[chosen]
     scores = pd.DataFrame({MODEL: saved.predict(inputs), **rule_scores(inputs.features)}, index=rows["person_id"])
     by_week = [week for _, week in scores.groupby(rows["index_date"].to_numpy())]
-    return {str(name): WeeklyRuns([week[name] for week in by_week], len(rows) / len(everyone)) for name in scores}
+    share = screened * len(rows) / len(everyone)
+    return {str(name): WeeklyRuns([week[name] for week in by_week], share) for name in scores}
