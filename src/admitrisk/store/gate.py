@@ -148,15 +148,17 @@ class Gate:
         # A code with no date of its own takes its encounter's, so then every encounter in the look-back matters.
         undated = self._has_undated(table)
         where = f"({where}) AND ({DAY_OF[table]} >= DATE '{first_day.isoformat()}'{' OR date IS NULL' * undated})"
-        columns, since = [f"f.{column}" for column in _COLUMNS[table]], None
+        columns = [f"f.{column}" for column in _COLUMNS[table]]
         if table == "encounters":
             where += f" AND NOT (setting = 'other' AND coalesce(facility, '') = '{PHARMACY}')"  # a fill is no visit
             columns += [f"CASE WHEN f.end_date < w.index_date THEN f.{c} END AS {c}" for c in _AT_DISCHARGE]
         elif table in LINKED and (of_stays or acute or linked):
             columns += ["f.version", "f.setting"]
-        elif table in LINKED:
-            since = first_day if undated else first_index
-        facts = self._facts(table, where, ACUTE if acute else _STAYS * of_stays, since)
+        settings = ACUTE if acute else _STAYS * of_stays
+        since = None if settings else first_day if undated else first_index
+        facts = self._facts(table, where, settings, since)
+        if linked and not settings and table in LINKED and self._any(table, _NAMES_ONE):
+            facts = f"({SQL('with_settings', codes=facts)})"
         sql = SQL("visible", columns=", ".join(columns), facts=facts, windows=windows, day=DAY_OF[table])
         sql += " AND f.source = $source" * bool(source)
         self.engine.view(name, self._paid_once(table, sql, "row_id"), source=source)

@@ -78,10 +78,10 @@ WHERE t.feed IS NULL
 
 -- step: dated_codes
 -- One row per code or cost, and encounter version that it belongs to. It waits for that version and for its end.
-SELECT feed, source, person_id, {shown}, date, at_encounter, version, setting,
+SELECT feed, source, person_id, {shown}, date, encounter_id, at_encounter, version, setting,
     greatest(date, encounter_known, {known}) AS known, superseded
 FROM (
-    SELECT c.feed, c.source, c.person_id, {stored}, c.basis, c.known_date, v.version, v.setting,
+    SELECT c.feed, c.source, c.person_id, {stored}, c.encounter_id, c.basis, c.known_date, v.version, v.setting,
         coalesce(c.date, v.end_date, v.start_date) AS date, c.encounter_id IS NOT NULL AS at_encounter,
         CASE WHEN v.version IS NOT NULL THEN greatest(v.known, coalesce(v.end_date, $never)) END AS encounter_known,
         coalesce(v.superseded, $never) AS superseded
@@ -90,6 +90,14 @@ FROM (
     WHERE v.version IS NULL OR (NOT v.cancelled AND (NOT v.revised OR coalesce(c.version = v.version, true)))
 ) c
 WHERE date IS NOT NULL
+
+-- step: with_settings
+-- One row per such code, where only the unsettled versions were joined. Every other encounter has just one version, and
+-- these few columns of them all take half the memory.
+SELECT c.* REPLACE (coalesce(c.version, s.version) AS version, coalesce(c.setting, s.setting) AS setting)
+FROM {codes} c
+LEFT JOIN (SELECT feed, person_id, encounter_id, version, setting FROM versions WHERE NOT revised) s
+    ON s.feed = c.feed AND s.person_id = c.person_id AND s.encounter_id = c.encounter_id
 
 -- step: dated_measurements
 -- One row per measurement.
