@@ -6,7 +6,7 @@ from typing import Self
 
 import pandas as pd
 
-from admitrisk.engine import Engine, Steps
+from admitrisk.engine import Engine, Steps, has_rows
 from admitrisk.errors import InputError
 from admitrisk.store.feeds import Feed
 from admitrisk.store.gate import NEVER, Gate
@@ -33,7 +33,7 @@ class Overlap:
         facts = []
         for source in SOURCES:
             selects = [f"SELECT person_id, source FROM stored_{table} WHERE source = '{source}'" for table in FACTS]
-            facts += selects[:1] if engine.fetch(f"{selects[0]} LIMIT 1").num_rows else selects[1:]
+            facts += selects[:1] if has_rows(engine, f"({selects[0]})") else selects[1:]
         (counts,) = engine.fetch(SQL("overlap", facts=" UNION ALL ".join(facts))).to_pylist()
         return cls(**{name: int(count or 0) for name, count in counts.items()})
 

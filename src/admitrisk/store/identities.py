@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from admitrisk import progress
-from admitrisk.engine import literal
+from admitrisk.engine import has_rows, literal
 from admitrisk.errors import InputError
 from admitrisk.store.layout import ALIASES, MESSAGES
 from admitrisk.store.manifest import Manifest
@@ -59,7 +59,7 @@ def follow_merged_charts(draft: StoreTransaction, tables: list[str], feeds: list
     )
     for table, feed in product(FACTS, feeds):
         held = draft.hold(table, [feed])
-        if draft.engine.fetch(f"FROM {held} t SEMI JOIN merged m ON m.other_id = t.person_id LIMIT 1").num_rows:
+        if has_rows(draft.engine, held, "person_id IN (SELECT other_id FROM merged)"):
             refiled = f"""SELECT t.* REPLACE (coalesce(m.person_id, t.person_id) AS person_id)
                 FROM {held} t LEFT JOIN merged m ON m.other_id = t.person_id"""
             draft.write(table, feed, refiled)

@@ -1,6 +1,6 @@
 """Feeds of messages. The store keeps the messages, and each delivery states some people's whole history again."""
 
-from admitrisk.engine import literal
+from admitrisk.engine import has_rows, literal
 from admitrisk.store.delivery import Restatement
 from admitrisk.store.layout import MESSAGES, stored_columns
 from admitrisk.store.merging import MOST_FILES
@@ -48,7 +48,7 @@ def restate(
         if table == "people":  # a row that has only been superseded is not new
             added += " ANTI JOIN stale USING (person_id, known_date, details)"
         new[table] = engine.fetch(f"SELECT count(*) {added}")[0][0].as_py()
-        if engine.fetch("FROM stale LIMIT 1").num_rows or len(draft.files(table, feed)) >= MOST_FILES:
+        if has_rows(engine, "stale") or len(draft.files(table, feed)) >= MOST_FILES:
             staying = f"FROM {held} o ANTI JOIN stale n ON {same} AND n.delivery = o.delivery"
             draft.write(table, feed, f"{staying} UNION ALL BY NAME FROM fresh")
         else:
