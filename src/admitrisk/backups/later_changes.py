@@ -59,7 +59,7 @@ def copy_worklist(old: Path, new: Path, *, runs: bool = True) -> None:
         path.chmod(0o700 if path.is_dir() else 0o600)
 
 
-def keep_what_stands(old: Path, restored: Path, scratch: Path) -> int | None:
+def keep_accounts_draws_and_log(old: Path, restored: Path, scratch: Path) -> int | None:
     """If the old store's worklist went on from the backup's, take its accounts, its draws and the rest of its log.
 
     A revoked token then stays revoked, and nobody is drawn twice. Returns the later changes to outreach, or None if

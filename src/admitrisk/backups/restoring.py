@@ -61,7 +61,7 @@ def restore(
         stores = [target, Path(index["store"])]
         knew = any(later_changes.is_same_store(each, new) for each in stores)
         stores += target.parent.glob(f"*{REPLACED}*")
-        left = 0 if keep_worklist or not occupied else later_changes.keep_what_stands(target, new, scratch)
+        left = 0 if keep_worklist or not occupied else later_changes.keep_accounts_draws_and_log(target, new, scratch)
         erased = later_changes.erase_again(new, stores, sorted(source.parent.glob("*.zip")), scratch)
         with database.opened(new) as db:
             audit.record(db, audit.operator(), "restore", f"{source.resolve()}, made {index['made']}")
